@@ -1,0 +1,45 @@
+export CGO_ENABLED := 0
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+GROUPS := $(patsubst test/integration/%/run.sh,%,$(wildcard test/integration/*/run.sh))
+ONLY ?= $(GROUPS)
+OUT_FLAG = $(if $(OUT),--out "$(OUT)")
+
+.PHONY: build core run multiarch kubernetes lint test test-integration clean
+
+GO_BUILD = go build -ldflags "-X orchestrator/internal/cli.version=$(VERSION)" -o bin/
+
+build:
+	$(GO_BUILD) ./cmd/...
+
+# The cloud SDKs take minutes to compile, so the examples build only what they use.
+core:
+	$(GO_BUILD) ./cmd/orchestrator ./cmd/orchestrator-provider-libvirt
+
+run: core
+	bin/orchestrator apply pipelines/examples/etcd $(OUT_FLAG)
+
+multiarch: core
+	scripts/need-libvirt
+	bin/orchestrator apply pipelines/examples/etcd --var-file pipelines/examples/etcd/multiarch.vars $(OUT_FLAG)
+
+kubernetes: core
+	bin/orchestrator apply pipelines/examples/kubernetes $(OUT_FLAG)
+
+lint:
+	go build ./...
+	bin=$$(scripts/need conda golangci-lint golangci-lint=2.12.2) && "$$bin/golangci-lint" run
+
+test:
+	CGO_ENABLED=1 go test -race ./...
+
+test-integration: build
+	@for group in $(ONLY); do \
+	  test -f test/integration/$$group/run.sh || { echo "no group $$group: ONLY takes $(GROUPS)" >&2; exit 2; }; \
+	done
+	@failed=; for group in $(ONLY); do \
+	  echo "== $$group"; PATH="$(CURDIR)/bin:$$PATH" test/integration/$$group/run.sh || failed="$$failed $$group"; \
+	done; test -z "$$failed" || { echo "failed:$$failed" >&2; exit 1; }
+
+clean:
+	rm -rf bin

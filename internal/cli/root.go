@@ -1,0 +1,89 @@
+// Package cli is the command line: flags in, exit code out.
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+)
+
+// app is what every command shares.
+type app struct {
+	stdout, stderr io.Writer
+	// state is the value of --state.
+	state string
+}
+
+// Main runs the process's command line and returns its exit code.
+func Main() (code int) {
+	a := &app{stdout: os.Stdout, stderr: os.Stderr}
+	defer func() {
+		if cause := recover(); cause != nil {
+			code = a.exit(fmt.Errorf("internal error: %v\nplease report it, and run `orchestrator gc` to remove what may be left", cause))
+		}
+	}()
+	root := a.rootCommand()
+	started := false
+	markStart(root, &started)
+	command, err := root.ExecuteContextC(context.Background())
+	if err != nil && !started {
+		err = usagef("%w\nsee `%s --help`", err, command.CommandPath())
+	}
+	return a.exit(err)
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "orchestrator",
+		Short:         "Test that a cluster installs and upgrades, on any platform and architecture",
+		Example:       "  orchestrator apply pipeline.hcl",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	root.PersistentFlags().StringVar(&a.state, "state", "", "`folder` of the store (default $ORCHESTRATOR_STATE, or orchestrator under the XDG state folder)")
+	for _, group := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Write pipelines:", a.pipelineCommands()},
+		{"Run them:", a.runCommands()},
+		{"Judge a cluster that exists:", a.gateCommands()},
+		{"Look back:", a.historyCommands()},
+	} {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
+		for _, command := range group.commands {
+			command.GroupID = group.title
+			root.AddCommand(command)
+		}
+	}
+	root.AddCommand(a.imageCommands()...)
+	root.AddCommand(a.versionCommand())
+	return root
+}
+
+// markStart notes when a command's own code begins: any error before that is bad usage.
+func markStart(command *cobra.Command, started *bool) {
+	if run := command.RunE; run != nil {
+		command.RunE = func(command *cobra.Command, args []string) error {
+			*started = true
+			return run(command, args)
+		}
+	}
+	for _, child := range command.Commands() {
+		markStart(child, started)
+	}
+}
+
+// printJSON writes a command's data for --json.
+func printJSON[T any](to io.Writer, data T) error {
+	encoder := json.NewEncoder(to)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(data)
+}

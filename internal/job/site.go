@@ -1,0 +1,41 @@
+package job
+
+import (
+	"context"
+
+	"orchestrator/internal/check"
+	"orchestrator/internal/result"
+	"orchestrator/pipelines"
+	"orchestrator/providers"
+)
+
+// Site is where a job's steps and checks run: its folders, its keys and the way to its nodes.
+type Site interface {
+	// Reset forgets the last cluster: SHARED_DIR, OUTPUT_DIR and pinned host keys start empty.
+	Reset() error
+	// Request completes what the plan asks of a provider with the job's public key. When final,
+	// it also reads the files that prepare steps may have made.
+	Request(provider pipelines.Provider, stamp providers.Stamp, final bool) (providers.Request, error)
+	// Attach points later steps and checks at a cluster, once it is reserved and again once it is made.
+	Attach(provider pipelines.Provider, stamp providers.Stamp, cluster providers.Cluster) error
+	// Nodes names the nodes of these groups that have not been deleted, in order.
+	Nodes(ctx context.Context, groups []string) ([]string, error)
+	// Run executes a step once for each id, all at once, and returns when all have ended. It hands
+	// each outcome to done as it comes: passed, failed, errored, or aborted if the context ended.
+	Run(ctx context.Context, step pipelines.Step, ids []result.StepID, done func(result.Step))
+	// Observe is a check.Observer.
+	Observe(ctx context.Context, c pipelines.Check, use check.Use, report func(check.Observation))
+	// SetValues gives later steps and checks the values that the job's steps have written.
+	SetValues(values map[string]string)
+	// UpgradeDone makes the file $UPGRADE_DONE appear.
+	UpgradeDone() error
+	// Stop ends steps that an earlier process started and did not see end, and keeps their output.
+	Stop(ctx context.Context, ids []result.StepID) error
+	// SaveConsoles keeps each node's serial output, where the provider has it.
+	SaveConsoles(ctx context.Context) error
+	// Mask hides the job's secrets in a text.
+	Mask(text string) string
+	// Finish ends all that steps left running on the orchestrator's machine, in this process
+	// or an earlier one, and masks what they wrote last.
+	Finish(ctx context.Context) error
+}

@@ -1,0 +1,77 @@
+// Package pipelines holds the plan: the plain data that a pipeline expands to.
+// A plan can be printed, stored and compared, and knows nothing of HCL.
+package pipelines
+
+import "io"
+
+// Format is the version of a plan's JSON form.
+const Format = 1
+
+// Plan is every job of a pipeline, after expansion.
+type Plan struct {
+	Format int   `json:"format"`
+	Jobs   []Job `json:"jobs"`
+	// Providers holds every declared provider, used by a job or not.
+	Providers []Provider `json:"providers,omitempty"`
+	// Secrets holds every declared secret, so that a step can be denied those it does not name.
+	Secrets []Secret `json:"secrets,omitempty"`
+	// Open returns the content behind a File's digest. It is nil in a plan read from JSON.
+	Open func(digest string) (io.ReadCloser, error) `json:"-"`
+}
+
+// Job is one combination of a job block's matrix.
+type Job struct {
+	Name        string `json:"name"`
+	Label       string `json:"label"`
+	Fingerprint string `json:"fingerprint"`
+	// Dir is the pipeline's folder, as an absolute path.
+	Dir    string            `json:"dir"`
+	Matrix map[string]string `json:"matrix,omitempty"`
+	// Needs holds full job names.
+	Needs     []string          `json:"needs,omitempty"`
+	Timeout   Duration          `json:"timeout"`
+	Env       map[string]string `json:"env,omitempty"`
+	Labels    map[string]string `json:"labels,omitempty"`
+	MaskFiles []string          `json:"mask_files,omitempty"`
+	Cluster   *Cluster          `json:"cluster,omitempty"`
+	// Steps holds the steps of every kind, in the order written.
+	Steps []Step `json:"steps,omitempty"`
+	// Ready is the sum of the job's ready blocks.
+	Ready       *Gate        `json:"ready,omitempty"`
+	Monitors    []Monitor    `json:"monitors,omitempty"`
+	Schedule    *Schedule    `json:"schedule,omitempty"`
+	PullRequest *PullRequest `json:"pull_request,omitempty"`
+}
+
+// StepsOf returns the job's steps of one kind, in the order written.
+func (j *Job) StepsOf(kind Kind) []Step {
+	var steps []Step
+	for _, step := range j.Steps {
+		if step.Kind == kind {
+			steps = append(steps, step)
+		}
+	}
+	return steps
+}
+
+// Secret says where a value is found at run time. Exactly one of Env and File is set.
+type Secret struct {
+	Name string `json:"name"`
+	Env  string `json:"env,omitempty"`
+	// File is a file or a folder: absolute, under "~/", or relative to the pipeline's folder.
+	File string `json:"file,omitempty"`
+}
+
+// Schedule says when a periodic job runs. Exactly one of Cron, Interval and MinimumInterval is set.
+type Schedule struct {
+	Cron            string   `json:"cron,omitempty"`
+	TimeZone        string   `json:"time_zone,omitempty"`
+	Interval        Duration `json:"interval,omitempty"`
+	MinimumInterval Duration `json:"minimum_interval,omitempty"`
+}
+
+// PullRequest says that a job runs on pull requests.
+type PullRequest struct {
+	Paths    []string `json:"paths,omitempty"`
+	Optional bool     `json:"optional,omitempty"`
+}

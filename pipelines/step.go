@@ -1,0 +1,69 @@
+package pipelines
+
+// Kind is a step's place in the lifecycle.
+type Kind string
+
+// The kinds of step, in lifecycle order.
+const (
+	Prepare  Kind = "prepare"
+	Install  Kind = "install"
+	Upgrade  Kind = "upgrade"
+	Suite    Kind = "suite"
+	Collect  Kind = "collect"
+	Teardown Kind = "teardown"
+)
+
+// The times at which a suite runs. AfterUpgrade names the others.
+const (
+	Before = "before"
+	During = "during"
+	After  = "after"
+)
+
+// AfterUpgrade is the time just after the gate of the upgrade with this name has held.
+func AfterUpgrade(name string) string { return After + ":" + name }
+
+// Command is something to run, and where. At most one of Run and Script is set.
+type Command struct {
+	Run    string `json:"run,omitempty"`
+	Script *File  `json:"script,omitempty"`
+	// On holds node groups. Empty means the orchestrator's machine.
+	On  []string          `json:"on,omitempty"`
+	Env map[string]string `json:"env,omitempty"`
+	// Secrets maps a variable's name to the secret that fills it.
+	Secrets map[string]Secret `json:"secrets,omitempty"`
+}
+
+// Step is one block of work. Every default is already filled in.
+type Step struct {
+	Kind Kind   `json:"kind"`
+	Name string `json:"name"`
+	Command
+	// Files maps a destination on the node to its source.
+	Files          map[string]File `json:"files,omitempty"`
+	Inputs         []File          `json:"inputs,omitempty"`
+	Timeout        Duration        `json:"timeout"`
+	Grace          Duration        `json:"grace"`
+	Retries        int             `json:"retries,omitempty"`
+	Requires       []string        `json:"requires,omitempty"`
+	Optional       bool            `json:"optional,omitempty"`
+	InfraExitCodes []int           `json:"infra_exit_codes,omitempty"`
+	Rolling        bool            `json:"rolling,omitempty"`
+	Reboot         bool            `json:"reboot,omitempty"`
+	// Skip is why the step will not run, or empty if it will.
+	Skip string `json:"skip,omitempty"`
+
+	// For suites. Shards is at least 1.
+	When      []string `json:"when,omitempty"`
+	Shards    int      `json:"shards,omitempty"`
+	Needs     []string `json:"needs,omitempty"`
+	Exclusive bool     `json:"exclusive,omitempty"`
+	MinTests  int      `json:"min_tests,omitempty"`
+
+	// For collect steps.
+	Paths []string `json:"paths,omitempty"`
+
+	// For upgrades.
+	Until             *Gate `json:"until,omitempty"`
+	ContinueOnFailure bool  `json:"continue_on_failure,omitempty"`
+}
