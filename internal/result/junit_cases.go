@@ -1,0 +1,168 @@
+package result
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	maxDepth   = 200
+	maxMessage = 16 << 10
+)
+
+// caseReader turns a file's elements into cases.
+type caseReader struct {
+	xml *xmlScanner
+	// open holds the elements that have not ended, outermost first.
+	open []openElement
+	// withMessages is false when only the statuses matter.
+	withMessages bool
+	sawJUnit     bool
+}
+
+type openElement struct {
+	name string
+	// suite is the names of the suites around and including the element.
+	suite string
+	// test is set in a testcase, and quoting in those of its elements whose text is its message.
+	test, quoting *Test
+}
+
+// readCases visits each testcase element, until visit returns false.
+func readCases(file io.Reader, withMessages bool, visit func(Test) bool) error {
+	r := caseReader{xml: newXMLScanner(file), withMessages: withMessages}
+	sawElement := false
+	for {
+		var parent openElement
+		if len(r.open) > 0 {
+			parent = r.open[len(r.open)-1]
+		}
+		text, tag, err := r.xml.next(parent.quoting != nil)
+		switch {
+		case errors.Is(err, io.EOF) && len(r.open) > 0:
+			return fmt.Errorf("it is cut off at line %d, inside <%s>", r.xml.line, Plain(parent.name))
+		case errors.Is(err, io.EOF) && !sawElement:
+			return errors.New("it is empty, or holds no XML")
+		case errors.Is(err, io.EOF) && !r.sawJUnit:
+			return errors.New("it has no <testsuite> or <testsuites> element")
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return err
+		}
+		sawElement = true
+		if parent.quoting != nil {
+			parent.quoting.quote(text)
+		}
+		if tag.starts {
+			if len(r.open) == maxDepth {
+				return fmt.Errorf("line %d: elements are nested more than %d deep", r.xml.line, maxDepth)
+			}
+			r.open = append(r.open, r.start(parent, tag))
+		}
+		if tag.ends {
+			if len(r.open) == 0 || r.open[len(r.open)-1].name != tag.name {
+				return fmt.Errorf("line %d: </%s> does not match the open element; write < in text as &lt;", r.xml.line, Plain(tag.name))
+			}
+			test := r.open[len(r.open)-1].test
+			r.open = r.open[:len(r.open)-1]
+			if test != nil && !visit(*test) {
+				return nil
+			}
+		}
+	}
+}
+
+func (r *caseReader) start(parent openElement, tag *xmlTag) openElement {
+	element := openElement{name: tag.name, suite: parent.suite}
+	name := tag.name[strings.LastIndexByte(tag.name, ':')+1:]
+	switch name {
+	case "testsuites":
+		r.sawJUnit = true
+	case "testsuite":
+		r.sawJUnit = true
+		element.suite = tag.attribute("name")
+		if parent.suite != "" {
+			element.suite = parent.suite + " / " + element.suite
+		}
+	case "testcase":
+		r.sawJUnit = true
+		element.test = &Test{
+			Suite: parent.suite, Class: tag.attribute("classname"), Name: tag.attribute("name"),
+			Status: declaredStatus(tag), Seconds: parseSeconds(tag.attribute("time")),
+		}
+	case "stackTrace":
+		element.quoting = parent.quoting
+	default:
+		status, test := statusOfElement[name], parent.test
+		if status == "" || test == nil || caseRank[status] < caseRank[test.Status] {
+			break
+		}
+		if status != test.Status {
+			test.Status, test.Message = status, ""
+		}
+		if r.withMessages {
+			element.quoting = test
+			test.quote(tag.attribute("message"))
+		}
+	}
+	return element
+}
+
+var statusOfElement = map[string]Status{
+	"failure": Failed, "error": Failed, "skipped": Skipped,
+	"flakyFailure": Flaky, "flakyError": Flaky, "rerunFailure": Flaky, "rerunError": Flaky,
+}
+
+// caseRank says which of a case's elements wins.
+var caseRank = map[Status]int{Passed: 0, Skipped: 1, Flaky: 2, Failed: 3}
+
+// declaredStatus reads the attributes that some runners use in place of an element.
+func declaredStatus(tag *xmlTag) Status {
+	for _, attribute := range [...]string{"status", "result"} {
+		switch strings.ToLower(tag.attribute(attribute)) {
+		case "notrun", "skipped", "disabled", "ignored", "pending", "suppressed":
+			return Skipped
+		case "fail", "failed", "failure", "error":
+			return Failed
+		}
+	}
+	return Passed
+}
+
+// quote adds text to the message. Runners often repeat the message attribute in the element's text.
+func (t *Test) quote(text string) {
+	text = strings.TrimSpace(text)
+	switch {
+	case len(t.Message) >= maxMessage || strings.Contains(t.Message, text):
+	case strings.Contains(text, t.Message):
+		t.Message = Clip(text, maxMessage)
+	default:
+		t.Message = Clip(t.Message+"\n"+text, maxMessage)
+	}
+}
+
+// parseSeconds reads "1.5", "1,5", "1,234.5", "1.234,5" and "1m3s". Anything else, a negative time too, is 0.
+func parseSeconds(text string) float64 {
+	text = strings.TrimSpace(text)
+	if comma := strings.LastIndexByte(text, ','); comma > strings.LastIndexByte(text, '.') && strings.Count(text, ",") == 1 {
+		text = strings.ReplaceAll(text[:comma], ".", "") + "." + text[comma+1:]
+	}
+	if text == "" {
+		return 0
+	}
+	seconds, err := strconv.ParseFloat(strings.ReplaceAll(text, ",", ""), 64)
+	if err != nil {
+		duration, _ := time.ParseDuration(text)
+		seconds = duration.Seconds()
+	}
+	if seconds < 0 || math.IsNaN(seconds) || seconds > 1e9 {
+		return 0
+	}
+	return seconds
+}

@@ -1,0 +1,229 @@
+package result
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"html"
+	"io"
+	"regexp"
+	"strings"
+	"sync"
+
+	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const (
+	maxValue      = 64 << 10
+	maxAttributes = 64
+)
+
+// xmlScanner splits XML into tags. encoding/xml does not serve here: it holds each text whole in
+// memory, however long, and refuses XML 1.1 and the control characters that test runners write.
+type xmlScanner struct {
+	in   *bufio.Reader
+	line int
+	tag  xmlTag
+	// scratch is reused for every name and text.
+	scratch []byte
+}
+
+// xmlTag is valid until the next one is read. An empty element both starts and ends.
+type xmlTag struct {
+	name         string
+	starts, ends bool
+	// bytes holds the attributes' names and values in turn, and bounds where each ends.
+	bytes  []byte
+	bounds []int
+}
+
+func (t *xmlTag) attribute(name string) string {
+	from := 0
+	for i := 0; i < len(t.bounds); i += 2 {
+		if string(t.bytes[from:t.bounds[i]]) == name {
+			return html.UnescapeString(string(t.bytes[t.bounds[i]:t.bounds[i+1]]))
+		}
+		from = t.bounds[i+1]
+	}
+	return ""
+}
+
+var declaredEncoding = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^\s*<\?xml[^>]*\sencoding\s*=\s*["']([\w.:-]+)`)
+})
+
+func newXMLScanner(file io.Reader) *xmlScanner {
+	in := bufio.NewReaderSize(file, 32<<10)
+	head, _ := in.Peek(256)
+	var decoder transform.Transformer
+	switch text := string(head); {
+	case strings.HasPrefix(text, "\xff\xfe"), strings.HasPrefix(text, "<\x00"):
+		decoder = unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewDecoder()
+	case strings.HasPrefix(text, "\xfe\xff"), strings.HasPrefix(text, "\x00<"):
+		decoder = unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewDecoder()
+	default:
+		// A declaration that could be read as ASCII is not UTF-16, whatever it says.
+		if match := declaredEncoding().FindStringSubmatch(text); match != nil && !strings.HasPrefix(strings.ToLower(match[1]), "utf") {
+			if encoding, err := htmlindex.Get(match[1]); err == nil {
+				decoder = encoding.NewDecoder()
+			}
+		}
+	}
+	if decoder != nil {
+		in = bufio.NewReaderSize(transform.NewReader(in, decoder), 32<<10)
+	}
+	return &xmlScanner{in: in, line: 1}
+}
+
+// next returns the next tag and, if asked, the start of the text before it. It returns io.EOF only between tags.
+func (s *xmlScanner) next(withText bool) (text string, tag *xmlTag, err error) {
+	for {
+		room := 0
+		if withText {
+			room = maxMessage - len(text)
+		}
+		if s.scratch, err = s.readUntil(s.scratch[:0], "<", room); err != nil {
+			return "", nil, err
+		}
+		text += html.UnescapeString(string(s.scratch))
+		switch {
+		case s.accept("![CDATA["):
+			s.scratch, err = s.readUntil(s.scratch[:0], "]]>", room)
+			text += string(s.scratch)
+		case s.accept("!--"):
+			_, err = s.readUntil(nil, "-->", 0)
+		case s.accept("?"), s.accept("!"):
+			// The entities of a document type are never expanded, so its parts can be passed one by one.
+			_, err = s.readUntil(nil, ">", 0)
+		default:
+			if err = s.readTag(); err == nil {
+				return text, &s.tag, nil
+			}
+		}
+		if errors.Is(err, io.EOF) {
+			return "", nil, fmt.Errorf("it is cut off at line %d", s.line)
+		} else if err != nil {
+			return "", nil, err
+		}
+	}
+}
+
+func (s *xmlScanner) accept(prefix string) bool {
+	if ahead, _ := s.in.Peek(len(prefix)); string(ahead) != prefix {
+		return false
+	}
+	_, _ = s.in.Discard(len(prefix))
+	return true
+}
+
+// readUntil reads past end, and appends to kept at most room bytes of what came before it.
+func (s *xmlScanner) readUntil(kept []byte, end string, room int) ([]byte, error) {
+	for {
+		ahead, err := s.in.Peek(max(s.in.Buffered(), len(end)))
+		if err != nil {
+			return kept, err
+		}
+		passed := bytes.Index(ahead, []byte(end))
+		found := passed >= 0
+		if !found {
+			passed = len(ahead) - len(end) + 1
+		}
+		s.line += bytes.Count(ahead[:passed], []byte{'\n'})
+		keep := max(0, min(passed, room))
+		kept, room = append(kept, ahead[:keep]...), room-keep
+		_, _ = s.in.Discard(passed)
+		if found && s.accept(end) {
+			return kept, nil
+		}
+	}
+}
+
+func (s *xmlScanner) readTag() (err error) {
+	tag := &s.tag
+	tag.ends = s.accept("/")
+	tag.starts, tag.bytes, tag.bounds = !tag.ends, tag.bytes[:0], tag.bounds[:0]
+	if s.scratch, err = s.readName(s.scratch[:0]); err != nil {
+		return err
+	}
+	tag.name = string(s.scratch)
+	for {
+		s.skipSpace()
+		if s.accept(">") {
+			return nil
+		}
+		if tag.starts && s.accept("/>") {
+			tag.ends = true
+			return nil
+		}
+		if err := s.readAttribute(); err != nil {
+			return err
+		}
+	}
+}
+
+func (s *xmlScanner) readAttribute() (err error) {
+	tag := &s.tag
+	if len(tag.bounds) == 2*maxAttributes {
+		// The last one is overwritten, so that no tag grows without bound.
+		tag.bounds = tag.bounds[:len(tag.bounds)-2]
+		tag.bytes = tag.bytes[:tag.bounds[len(tag.bounds)-1]]
+	}
+	if tag.bytes, err = s.readName(tag.bytes); err != nil {
+		return err
+	}
+	tag.bounds = append(tag.bounds, len(tag.bytes))
+	if s.skipSpace(); !s.accept("=") {
+		return s.malformed()
+	}
+	s.skipSpace()
+	for _, quote := range [...]string{`"`, `'`} {
+		if s.accept(quote) {
+			tag.bytes, err = s.readUntil(tag.bytes, quote, maxValue)
+			tag.bounds = append(tag.bounds, len(tag.bytes))
+			return err
+		}
+	}
+	return s.malformed()
+}
+
+func (s *xmlScanner) readName(kept []byte) ([]byte, error) {
+	for length := 0; length < 256; length++ {
+		c, err := s.in.ReadByte()
+		if err != nil {
+			return kept, err
+		}
+		if c <= ' ' || c == '=' || c == '/' || c == '>' || c == '<' || c == '"' || c == '\'' {
+			_ = s.in.UnreadByte()
+			if length == 0 {
+				break
+			}
+			return kept, nil
+		}
+		kept = append(kept, c)
+	}
+	return kept, s.malformed()
+}
+
+func (s *xmlScanner) skipSpace() {
+	for {
+		c, err := s.in.ReadByte()
+		if err != nil {
+			return
+		} else if c > ' ' {
+			_ = s.in.UnreadByte()
+			return
+		} else if c == '\n' {
+			s.line++
+		}
+	}
+}
+
+func (s *xmlScanner) malformed() error {
+	if _, err := s.in.Peek(2); err != nil {
+		return err
+	}
+	return fmt.Errorf("line %d: malformed tag; write < in text as &lt;, and \" in an attribute as &quot;", s.line)
+}
