@@ -4,6 +4,7 @@ package check
 
 import (
 	"context"
+	"net"
 	"time"
 
 	"orchestrator/pipelines"
@@ -28,6 +29,11 @@ type Problem struct {
 	Message   string
 }
 
+// String words the problem without its object: "Available=False NoQuorum: 1 of 3 members".
+func (p Problem) String() string {
+	return join(": ", join(" ", p.Condition, p.Reason), p.Message)
+}
+
 // Observation is the whole state of a check at one time. With no problems, and not blind, it holds.
 type Observation struct {
 	// Began is when the attempt began, or when the change was seen.
@@ -35,7 +41,29 @@ type Observation struct {
 	Problems []Problem
 	// Blind says why the check could not look.
 	Blind string
+	// Mistake marks a blindness that waiting is not expected to heal, such as a refused credential.
+	Mistake bool
+	// Answered holds when an object that holds gave its answer, if that was before this report.
+	Answered map[string]time.Time
+	// Again asks the observer to look again at once, and does not block. It is nil when the
+	// observation cannot go stale.
+	Again func()
 }
+
+func (o Observation) holds() bool { return len(o.Problems) == 0 && o.Blind == "" }
 
 // Observer reports a check's state, one observation at a time, until the context ends.
 type Observer func(ctx context.Context, check pipelines.Check, use Use, report func(Observation))
+
+// Dialer resolves and dials an address inside the cluster's network.
+type Dialer = func(ctx context.Context, network, address string) (net.Conn, error)
+
+// KubeAccess is the way to a Kubernetes API.
+type KubeAccess struct {
+	// Kubeconfig is a path. The file may not exist yet, and may be rewritten.
+	Kubeconfig string
+	// Dial is nil to dial directly.
+	Dial Dialer
+	// Values returns what an assertion reads as values. It may be nil.
+	Values func() map[string]string
+}

@@ -1,0 +1,159 @@
+package check
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"orchestrator/internal/result"
+	"orchestrator/pipelines"
+)
+
+// Judge gives the verdict on a monitor's closed spans. A blind span without a check is a time in
+// which the orchestrator itself was gone.
+func Judge(monitor pipelines.Monitor, spans []result.Span) result.Monitor {
+	verdict := result.Monitor{Name: monitor.Name, Status: result.Passed, Spans: slices.Clone(spans)}
+	if len(monitor.Checks) > 0 && !slices.ContainsFunc(monitor.Checks, func(c pipelines.Check) bool { return c.Skip == "" }) {
+		return result.Monitor{Name: monitor.Name, Status: result.Skipped, Reason: monitor.Checks[0].Skip}
+	}
+	if len(spans) == 0 {
+		return verdict
+	}
+	slices.SortStableFunc(verdict.Spans, func(a, b result.Span) int { return a.From.Compare(b.From) })
+	objections := excuse(compileAllows(monitor.Allows), verdict.Spans)
+
+	var blind []result.Span
+	var faults []*fault
+	byObject := map[[2]string]*fault{}
+	for i, span := range verdict.Spans {
+		switch key := [2]string{span.Check, span.Object}; {
+		case span.Blind:
+			blind = append(blind, span)
+		case span.AllowedBy != "":
+			verdict.Flakes++
+		default:
+			if byObject[key] == nil {
+				byObject[key] = &fault{}
+				faults = append(faults, byObject[key])
+			}
+			byObject[key].spans = append(byObject[key].spans, span)
+			byObject[key].objection = cmp.Or(byObject[key].objection, objections[i])
+		}
+	}
+
+	var reasons []string
+	slices.SortStableFunc(faults, func(a, b *fault) int { return cmp.Compare(covered(b.spans), covered(a.spans)) })
+	for _, fault := range faults {
+		verdict.DisruptionSeconds = max(verdict.DisruptionSeconds, covered(fault.spans).Seconds())
+		if reason := fault.against(monitor); reason != "" {
+			verdict.Status = result.Failed
+			reasons = append(reasons, reason)
+		}
+	}
+	verdict.Reason = firstFew(reasons, 10)
+	verdict.BlindSeconds = covered(blind).Seconds()
+	if reason := tooBlind(monitor, blind); reason != "" {
+		verdict.Status = result.Errored
+		verdict.Reason = join("; ", verdict.Reason, reason)
+	}
+	return verdict
+}
+
+// excuse sets AllowedBy in spans that are in order. It returns, by index, why an allow that
+// matches did not apply.
+func excuse(allows []allow, spans []result.Span) map[int]string {
+	objections := map[int]string{}
+	outages := outageLengths(spans)
+	for i := range spans {
+		span := &spans[i]
+		span.AllowedBy = ""
+		for _, allow := range allows {
+			if span.Blind || !allow.matches(*span) {
+				continue
+			}
+			objection := allow.objection(*span, *outages[i])
+			if objection == "" {
+				span.AllowedBy = allow.Name
+				break
+			}
+			objections[i] = fmt.Sprintf("allow %q %s", allow.Name, objection)
+		}
+	}
+	return objections
+}
+
+// outageLengths gives each span the length of the unbroken run of spans that it is part of, so
+// that a long outage whose reason keeps changing is not taken for many short ones.
+func outageLengths(spans []result.Span) []*time.Duration {
+	type key struct {
+		check string
+		subject
+	}
+	lengths := make([]*time.Duration, len(spans))
+	previous := map[key]int{}
+	for i, span := range spans {
+		k := key{span.Check, subjectOf(span)}
+		lengths[i] = new(time.Duration)
+		if before, ok := previous[k]; ok && !span.From.After(spans[before].To) {
+			lengths[i] = lengths[before]
+		}
+		*lengths[i] += length(span)
+		previous[k] = i
+	}
+	return lengths
+}
+
+// fault is the spans of one check and object that nothing excuses.
+type fault struct {
+	spans     []result.Span
+	objection string
+}
+
+// against says how the fault fails the monitor, or nothing if it does not.
+func (f *fault) against(monitor pipelines.Monitor) string {
+	var findings []string
+	shown := longest(f.spans)
+	if total := covered(f.spans); total > monitor.Budget.Std() || monitor.Budget == 0 {
+		findings = append(findings, fmt.Sprintf("did not hold %s, for %s against a budget of %s", times(len(f.spans)), rounded(total), monitor.Budget))
+	}
+	silent := slices.IndexFunc(f.spans, func(s result.Span) bool { return s.Condition != "" && s.Reason == "" && s.Message == "" })
+	if monitor.RequireReason && silent >= 0 {
+		shown = f.spans[silent]
+		findings = append(findings, "changed with no reason or message")
+	}
+	if len(findings) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%s (at %s; %s)", SpanText(shown), clock(shown.From), join("; ", append(findings, f.objection)...))
+}
+
+func tooBlind(monitor pipelines.Monitor, blind []result.Span) string {
+	if i := slices.IndexFunc(blind, func(s result.Span) bool { return s.Reason == neverLooked }); i >= 0 {
+		return fmt.Sprintf("%s could never be looked at: %s", blind[i].Check, oneLine(blind[i].Message))
+	}
+	total := covered(blind)
+	if total <= monitor.BlindBudget.Std() {
+		return ""
+	}
+	return fmt.Sprintf("could not look for %s, against a blind budget of %s: %s",
+		rounded(total), monitor.BlindBudget, cmp.Or(SpanText(longest(blind)), "the orchestrator was not running"))
+}
+
+func length(span result.Span) time.Duration { return max(0, span.To.Sub(span.From)) }
+
+func longest(spans []result.Span) result.Span {
+	return slices.MaxFunc(spans, func(a, b result.Span) int { return cmp.Compare(length(a), length(b)) })
+}
+
+// covered adds up spans that are in order, counting the time that they share once.
+func covered(spans []result.Span) (total time.Duration) {
+	var reached time.Time
+	for _, span := range spans {
+		if span.To.After(reached) {
+			total += max(0, span.To.Sub(later(span.From, reached)))
+			reached = span.To
+		}
+	}
+	return total
+}

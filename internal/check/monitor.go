@@ -1,0 +1,104 @@
+package check
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"orchestrator/internal/result"
+	"orchestrator/pipelines"
+)
+
+const (
+	// lastLook bounds the wait for an attempt that is under way when a monitor ends.
+	lastLook = 5 * time.Second
+	// slack is the time that an observer gets to report an attempt that timed out.
+	slack = time.Second
+)
+
+// Watch runs a monitor until the context ends. It records each span when it opens and again when
+// it closes, and closes all before it returns. When names the part of the job that is running.
+//
+// An attempt that is under way at the end is left to finish, for only its outcome tells a hang
+// from a slow answer; and every check gets the time for one observation.
+func Watch(ctx context.Context, monitor pipelines.Monitor, observe Observer, when func() string, record func(result.Span)) {
+	checks := unskipped(monitor.Checks)
+	book := &spanBook{monitor: monitor.Name, allows: compileAllows(monitor.Allows), record: record, began: time.Now()}
+	book.phases.note(when, book.began)
+	tracks := make([]track, len(checks))
+	for i, check := range checks {
+		tracks[i] = track{spanBook: book, check: check.Name}
+	}
+	feed := startFeed(context.WithoutCancel(ctx), checks, ForMonitor, observe)
+	defer feed.stop()
+	drain := func() {
+		book.phases.note(when, time.Now())
+		for _, seen := range feed.take() {
+			tracks[seen.check].see(seen)
+		}
+	}
+	for ctx.Err() == nil {
+		select {
+		case <-ctx.Done():
+		case <-feed.waiting:
+			drain()
+		}
+	}
+
+	book.ended = time.Now()
+	drain()
+	for {
+		var deadline time.Time
+		for i := range tracks {
+			deadline = later(deadline, tracks[i].awaitedUntil(checks[i].Timeout.Std()))
+		}
+		if !time.Now().Before(deadline) {
+			break
+		}
+		timer := time.NewTimer(time.Until(deadline))
+		select {
+		case <-timer.C:
+		case <-feed.waiting:
+		}
+		timer.Stop()
+		drain()
+	}
+	for i := range tracks {
+		tracks[i].finish()
+	}
+}
+
+// phases remembers what part of the job was running, for a span is known only after it began.
+type phases struct {
+	changes []phase
+	noted   time.Time
+}
+
+type phase struct {
+	name string
+	from time.Time
+}
+
+func (p *phases) note(when func() string, now time.Time) {
+	if when == nil {
+		return
+	}
+	name := when()
+	switch {
+	case len(p.changes) == 0:
+		p.changes = append(p.changes, phase{name: name})
+	case p.changes[len(p.changes)-1].name != name:
+		// It changed at some time between the last two looks.
+		p.changes = append(p.changes, phase{name, p.noted.Add(now.Sub(p.noted) / 2)})
+	}
+	p.noted = now
+}
+
+func (p *phases) at(t time.Time) string {
+	for _, phase := range slices.Backward(p.changes) {
+		if !phase.from.After(t) {
+			return phase.name
+		}
+	}
+	return ""
+}

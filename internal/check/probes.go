@@ -1,0 +1,123 @@
+package check
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/url"
+	"os"
+	"time"
+
+	"orchestrator/pipelines"
+)
+
+// Probes is what the checks need from the place where a job runs.
+type Probes struct {
+	// Endpoint returns an endpoint's addresses, as reached from this machine.
+	Endpoint func(ctx context.Context, name string) ([]string, error)
+	// Command returns one problem for each node on which the command did not exit 0.
+	Command  func(ctx context.Context, command pipelines.Command) ([]Problem, error)
+	ReadFile func(pipelines.File) ([]byte, error)
+	// Dial reaches a url or an address. Nil dials directly, as endpoints always are.
+	Dial       Dialer
+	Kubernetes Observer
+}
+
+// Observe is an Observer for every kind of check.
+func (p Probes) Observe(ctx context.Context, check pipelines.Check, use Use, report func(Observation)) {
+	switch {
+	case check.Command != nil:
+		// Two runs of a user's command may not be safe side by side.
+		Poll(ctx, check, false, func(ctx context.Context) Observation { return p.command(ctx, check) }, report)
+	case check.HTTP != nil:
+		probe := newHTTPProbe(p, check, use)
+		defer probe.close()
+		Poll(ctx, check, use == ForMonitor, probe.attempt, report)
+	case check.TCP != nil:
+		var turns rotation
+		Poll(ctx, check, use == ForMonitor, func(ctx context.Context) Observation { return p.tcp(ctx, check, use, &turns) }, report)
+	case p.Kubernetes != nil:
+		p.Kubernetes(ctx, check, use, report)
+	default:
+		report(Observation{Began: time.Now(), Blind: "this kind of check cannot run here", Mistake: true})
+	}
+}
+
+func (p Probes) command(ctx context.Context, check pipelines.Check) Observation {
+	problems, err := p.Command(ctx, *check.Command)
+	if expired(ctx) {
+		// A command may trap the signal that ends it, and exit 0.
+		if len(problems) == 0 {
+			problems = []Problem{{}}
+		}
+		for i := range problems {
+			problems[i].Message = join(": ", NoAnswer(check), problems[i].Message)
+		}
+	} else if err != nil {
+		problems = append(problems, Problem{Message: err.Error()})
+	}
+	return Observation{Problems: problems}
+}
+
+func (p Probes) tcp(ctx context.Context, check pipelines.Check, use Use, turns *rotation) Observation {
+	addresses, err := p.addresses(ctx, check.TCP.Endpoint, check.TCP.Address)
+	if err != nil {
+		return Observation{Problems: []Problem{{Message: err.Error()}}}
+	}
+	dial := p.dialer(check.TCP.Endpoint)
+	connect := func(ctx context.Context, address string) string {
+		connection, err := dial(ctx, "tcp", address)
+		if err != nil {
+			return Explain(ctx, check, err)
+		}
+		connection.Close()
+		return ""
+	}
+	if use == ForGate {
+		return Observation{Problems: tryAll(ctx, addresses, connect)}
+	}
+	if failure := turns.tryAny(ctx, addresses, connect); failure != "" {
+		return Observation{Problems: []Problem{{Message: failure}}}
+	}
+	return Observation{Answered: map[string]time.Time{"": time.Now()}}
+}
+
+// addresses returns the endpoint's addresses or, without an endpoint, the one given.
+func (p Probes) addresses(ctx context.Context, endpoint, otherwise string) ([]string, error) {
+	if endpoint == "" {
+		return []string{otherwise}, nil
+	}
+	addresses, err := p.Endpoint(ctx, endpoint)
+	if err == nil && len(addresses) == 0 {
+		err = errors.New("endpoint " + endpoint + " has no address")
+	}
+	return addresses, err
+}
+
+func (p Probes) dialer(endpoint string) Dialer {
+	if endpoint != "" || p.Dial == nil {
+		return new(net.Dialer).DialContext
+	}
+	return p.Dial
+}
+
+// expired does not wait for the context's timer, which a socket's deadline can beat.
+func expired(ctx context.Context) bool {
+	deadline, ok := ctx.Deadline()
+	return ok && !time.Now().Before(deadline)
+}
+
+// Explain words a failed attempt's error without what differs each time, such as a local port,
+// and without the URL, which may hold a credential.
+func Explain(ctx context.Context, check pipelines.Check, err error) string {
+	if expired(ctx) {
+		return NoAnswer(check)
+	}
+	if request, ok := errors.AsType[*url.Error](err); ok {
+		err = request.Err
+	}
+	if call, ok := errors.AsType[*os.SyscallError](err); ok {
+		err = call.Err
+	}
+	return err.Error()
+}

@@ -1,0 +1,154 @@
+package check
+
+import (
+	"slices"
+	"time"
+
+	"orchestrator/internal/result"
+)
+
+// neverLooked is the reason of a blind span that is all that a monitor knows about a check.
+const neverLooked = "NeverLooked"
+
+// shortestSpan keeps a fault that came and went within one reading from counting as nothing.
+const shortestSpan = time.Millisecond
+
+// spanBook is what the checks of one monitor share.
+type spanBook struct {
+	monitor string
+	allows  []allow
+	record  func(result.Span)
+	phases  phases
+	// ended is zero while the monitor runs.
+	began, ended time.Time
+}
+
+// track turns one check's observations into spans.
+type track struct {
+	*spanBook
+	check  string
+	latest Observation
+	// reported is set by any observation, and looked by one that is not blind.
+	reported, looked bool
+	asked            bool
+	open             []result.Span
+	// closed holds where each subject's last span ended, so that the next does not overlap it.
+	closed map[subject]time.Time
+}
+
+// subject is what one span after another can be about.
+type subject struct {
+	object, condition string
+	blind             bool
+}
+
+func subjectOf(span result.Span) subject { return subject{span.Object, span.Condition, span.Blind} }
+
+func (t *track) see(seen sighting) {
+	afterTheEnd := !t.ended.IsZero() && seen.Began.After(t.ended) && t.looked
+	t.latest, t.reported, t.asked = seen.Observation, true, false
+	t.looked = t.looked || seen.Blind == ""
+	if afterTheEnd || seen.holds() && len(t.open) == 0 {
+		return
+	}
+
+	began := later(seen.Began, t.began)
+	spans := t.spansOf(seen.Observation)
+	current := make(map[subject]result.Span, len(spans))
+	for _, span := range slices.Backward(spans) {
+		current[subjectOf(span)] = span
+	}
+	t.open = slices.DeleteFunc(t.open, func(open result.Span) bool {
+		now, lasts := current[subjectOf(open)]
+		answered, known := seen.Answered[open.Object]
+		switch {
+		case lasts && t.sameCause(open, now):
+			delete(current, subjectOf(open))
+			return false
+		case lasts, open.Blind, seen.Blind != "":
+			t.close(open, began)
+		case known:
+			t.close(open, answered)
+		default:
+			t.close(open, seen.at)
+		}
+		return true
+	})
+	for _, span := range spans {
+		if _, fresh := current[subjectOf(span)]; fresh {
+			delete(current, subjectOf(span))
+			t.begin(span, began)
+		}
+	}
+}
+
+func (t *track) spansOf(seen Observation) []result.Span {
+	var spans []result.Span
+	if seen.Blind != "" {
+		spans = append(spans, result.Span{Monitor: t.monitor, Check: t.check, Blind: true, Message: seen.Blind})
+	}
+	for _, p := range seen.Problems {
+		spans = append(spans, result.Span{
+			Monitor: t.monitor, Check: t.check, Object: p.Object, Condition: p.Condition, Reason: p.Reason, Message: p.Message,
+		})
+	}
+	return spans
+}
+
+// sameCause reports whether a span goes on. A new message alone does not end it, unless an allow
+// tells the two apart: an excuse for one fault must not cover the next.
+func (t *track) sameCause(open, now result.Span) bool {
+	if open.Reason != now.Reason {
+		return false
+	}
+	return open.Blind || open.Message == now.Message || !slices.ContainsFunc(t.allows, func(a allow) bool {
+		return a.matches(open) != a.matches(now)
+	})
+}
+
+func (t *track) begin(span result.Span, from time.Time) {
+	span.From = later(from, t.closed[subjectOf(span)])
+	span.When = t.phases.at(span.From)
+	t.open = append(t.open, span)
+	t.record(span)
+}
+
+func (t *track) close(span result.Span, to time.Time) {
+	if !t.ended.IsZero() {
+		to = earlier(to, t.ended)
+	}
+	span.To = later(to, span.From.Add(shortestSpan))
+	if t.closed == nil {
+		t.closed = map[subject]time.Time{}
+	}
+	t.closed[subjectOf(span)] = span.To
+	t.record(span)
+}
+
+// awaitedUntil returns how long the monitor, which has ended, still waits for this check, and
+// asks the check for the look that it waits for.
+func (t *track) awaitedUntil(timeout time.Duration) time.Time {
+	if !t.reported {
+		return t.ended.Add(timeout + slack)
+	}
+	if t.latest.Again == nil || !t.latest.Began.Before(t.ended) || t.latest.Blind != "" && t.looked {
+		return time.Time{}
+	}
+	if !t.asked {
+		t.asked = true
+		t.latest.Again()
+	}
+	return t.ended.Add(min(timeout, lastLook) + slack)
+}
+
+func (t *track) finish() {
+	if !t.reported {
+		t.begin(t.spansOf(Observation{Blind: "no answer before the monitor ended"})[0], t.began)
+	}
+	for _, span := range t.open {
+		if span.Blind && !t.looked {
+			span.Reason = neverLooked
+		}
+		t.close(span, t.ended)
+	}
+}
