@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"orchestrator/providers"
+	"orchestrator/providers/local"
 )
 
 // Provider is a provider with every optional method. One that the plugin lacks returns
@@ -38,6 +39,9 @@ func (h *Host) Open(providerType string, env map[string]string) (Provider, error
 	defer h.mutex.Unlock()
 	if h.closed {
 		return nil, errClosed
+	}
+	if providerType == localType {
+		return builtin{local.Provider{Dir: env[local.DirVariable]}}, nil
 	}
 	key := fmt.Sprintf("%q %q", providerType, env)
 	if h.plugins[key] == nil {
