@@ -8,7 +8,6 @@ linters:
     - errorlint
     - misspell
     - nolintlint
-    - rowserrcheck
     - unconvert
     - usestdlibvars
   exclusions:

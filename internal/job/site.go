@@ -11,7 +11,7 @@ import (
 
 // Site is where a job's steps and checks run: its folders, its keys and the way to its nodes.
 type Site interface {
-	// Reset forgets the last cluster: SHARED_DIR, OUTPUT_DIR and pinned host keys start empty.
+	// Reset forgets the last cluster: SHARED_DIR, OUTPUT_DIR, values and pinned host keys start empty.
 	Reset() error
 	// Request completes what the plan asks of a provider with the job's public key. When final,
 	// it also reads the files that prepare steps may have made.
@@ -25,8 +25,8 @@ type Site interface {
 	Run(ctx context.Context, step pipelines.Step, ids []result.StepID, done func(result.Step))
 	// Observe is a check.Observer.
 	Observe(ctx context.Context, c pipelines.Check, use check.Use, report func(check.Observation))
-	// SetValues gives later steps and checks the values that the job's steps have written.
-	SetValues(values map[string]string)
+	// AddValues gives later steps and checks the values that a step wrote.
+	AddValues(values map[string]string) error
 	// UpgradeDone makes the file $UPGRADE_DONE appear.
 	UpgradeDone() error
 	// Stop ends steps that an earlier process started and did not see end, and keeps their output.

@@ -31,10 +31,12 @@ type Job struct {
 	Arch        string            `json:"arch"`
 	Status      Status            `json:"status"`
 	// Reason says why the job was skipped.
-	Reason   string            `json:"reason,omitempty"`
-	Started  time.Time         `json:"started,omitzero"`
-	Finished time.Time         `json:"finished,omitzero"`
-	Values   map[string]string `json:"values"`
+	Reason   string    `json:"reason,omitempty"`
+	Started  time.Time `json:"started,omitzero"`
+	Finished time.Time `json:"finished,omitzero"`
+	// KeptUntil is set while the job's teardown is put off.
+	KeptUntil time.Time         `json:"kept_until,omitzero"`
+	Values    map[string]string `json:"values"`
 	// Failure is the first of Failures that has the job's status.
 	Failure  *Failure  `json:"failure,omitempty"`
 	Failures []Failure `json:"failures,omitempty"`
@@ -62,6 +64,10 @@ type Cluster struct {
 	// KeptUntil is set once the cluster is kept for debugging.
 	KeptUntil time.Time `json:"kept_until,omitzero"`
 	Destroyed bool      `json:"destroyed"`
+	Domain    string    `json:"domain,omitempty"`
+	CIDR      string    `json:"cidr,omitempty"`
+	// Unanswered counts calls that may still make something. Until the cluster expires, gc looks for it.
+	Unanswered int `json:"unanswered_calls,omitempty"`
 }
 
 // Event is one line of progress, for displays.

@@ -24,6 +24,14 @@ const (
 // Bad reports whether the status is a verdict against what it describes.
 func (s Status) Bad() bool { return s == Failed || s == Errored || s == Aborted }
 
+// Past words a verdict to follow "which": "failed", "was skipped".
+func (s Status) Past() string {
+	if s == Skipped || s == Aborted {
+		return "was " + string(s)
+	}
+	return string(s)
+}
+
 var severity = map[Status]int{Skipped: 1, Passed: 2, Failed: 3, Errored: 4, Aborted: 5}
 
 // Worse returns the verdict that wins when two describe one thing.

@@ -80,6 +80,8 @@ type Step struct {
 	Values map[string]string `json:"values,omitempty"`
 	// Optional marks a step whose failure does not fail the job.
 	Optional bool `json:"optional,omitempty"`
+	// Interrupted marks a step whose orchestrator stopped before it ended.
+	Interrupted bool `json:"interrupted,omitempty"`
 	// Superseded marks a step that was run again, or whose cluster was replaced. Its tests are not counted.
 	Superseded bool `json:"superseded,omitempty"`
 }

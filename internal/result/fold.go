@@ -1,0 +1,185 @@
+package result
+
+import (
+	"slices"
+	"time"
+)
+
+// Apply moves the state on by one record.
+func (s *State) Apply(r Record) {
+	attempt := &s.Attempt
+	switch r.Type {
+	case JobStarted:
+		s.job.Status, s.job.Started, s.Queued = Running, r.Time, r.Time
+	case JobRecovered:
+		s.recovered(r.Time)
+	case JobSkipped:
+		s.job.Status, s.job.Reason, s.job.Finished = Skipped, r.Text, r.Time
+	case JobFinished:
+		s.enter("", r.Time)
+		s.job.Status = s.Verdict()
+		if s.job.Finished.IsZero() {
+			s.job.Finished = r.Time
+		}
+	case StageEntered:
+		s.enter(r.Stage, r.Time)
+	case Warned:
+		s.job.Warnings = append(s.job.Warnings, r.Text)
+	case Admitted:
+		attempt.Deadline = r.Until
+		if r.Cluster != nil {
+			attempt.hasCluster = true
+			s.job.Provider = r.Cluster.Provider
+			s.job.Clusters = append(s.job.Clusters, *r.Cluster)
+		}
+	case NoRoom:
+		attempt.NoRoom = r.Text
+	case ClusterLost:
+		for i := range s.job.Failures {
+			s.job.Failures[i].Status = Worse(s.job.Failures[i].Status, Errored)
+		}
+		s.job.Failures = append(slices.Clone(r.Failures), s.job.Failures...)
+		r.Failures = nil
+	case StepChanged:
+		s.stepChanged(*r.Step)
+	case GateChanged:
+		s.gateChanged(*r.Gate)
+	case Monitoring:
+		attempt.Watched = r.Time
+	case SpanChanged:
+		s.spanChanged(*r.Span)
+	case Concluded:
+		attempt.Concluded, s.job.Monitors = true, r.Monitors
+	case Collected:
+		attempt.Collected = true
+	case Kept:
+		s.job.KeptUntil = r.Until
+	case TornDown:
+		attempt.TornDown = true
+	case Released:
+		attempt.Released, s.job.KeptUntil = true, time.Time{}
+	case Retried:
+		s.retried(r)
+	}
+	s.applyToCluster(r)
+	s.job.Failures = append(s.job.Failures, r.Failures...)
+	attempt.Final = attempt.Final || r.Final
+	s.Last = r.Time
+}
+
+func (s *State) applyToCluster(r Record) {
+	if r.Type == ClusterForgotten {
+		for i := range s.job.Clusters {
+			if s.job.Clusters[i].ID == r.Cluster.ID {
+				s.job.Clusters[i].Unanswered = 0
+			}
+		}
+	}
+	cluster := s.Cluster()
+	if cluster == nil {
+		return
+	}
+	switch r.Type {
+	case CallMade:
+		cluster.Unanswered++
+	case CallRefused:
+		cluster.Unanswered--
+	case ClusterReserved:
+		cluster.Unanswered--
+		s.Attempt.Reserved, cluster.Domain, cluster.CIDR = true, r.Cluster.Domain, r.Cluster.CIDR
+	case ClusterCreated:
+		cluster.Unanswered--
+		s.Attempt.Created = true
+	case Kept:
+		cluster.KeptUntil = r.Until
+	case ClusterDestroyed:
+		cluster.Destroyed, cluster.KeptUntil = true, time.Time{}
+	}
+}
+
+func (s *State) enter(stage Stage, now time.Time) {
+	if last := len(s.job.Stages) - 1; last >= 0 && s.job.Stages[last].Finished.IsZero() {
+		s.job.Stages[last].Finished = now
+	}
+	if s.Stage = stage; stage != "" {
+		s.job.Stages = append(s.job.Stages, Period{Stage: stage, Started: now})
+	}
+}
+
+func (s *State) stepChanged(step Step) {
+	if step.Kind == "upgrade" && step.Status == Running {
+		s.Attempt.SettledGate = ""
+	}
+	key := step.key()
+	places := s.executions[key]
+	if step.Attempt >= 1 && step.Attempt <= len(places) {
+		s.job.Steps[places[step.Attempt-1]] = step
+		return
+	}
+	if len(places) > 0 {
+		s.job.Steps[places[len(places)-1]].Superseded = true
+	}
+	s.executions[key] = append(places, len(s.job.Steps))
+	s.job.Steps = append(s.job.Steps, step)
+}
+
+func (s *State) gateChanged(gate Gate) {
+	if last := len(s.job.Gates) - 1; last >= 0 && s.job.Gates[last].Status == Running {
+		s.job.Gates = s.job.Gates[:last]
+	}
+	s.job.Gates = append(s.job.Gates, gate)
+	switch gate.Status {
+	case Passed:
+		s.Attempt.SettledGate = gate.Name
+	case Failed, Errored:
+		s.Attempt.GateFailed = true
+	}
+}
+
+func (s *State) spanChanged(span Span) {
+	spans := s.Attempt.Spans
+	for i := len(spans) - 1; i >= 0; i-- {
+		if spans[i].Same(span) {
+			spans[i] = span
+			return
+		}
+	}
+	s.Attempt.Spans = append(spans, span)
+}
+
+// recovered closes what the last holder left open, at the last time that it is known to have lived.
+func (s *State) recovered(now time.Time) {
+	s.enter("", s.Last)
+	if last := len(s.job.Gates) - 1; last >= 0 && s.job.Gates[last].Status == Running {
+		gate := &s.job.Gates[last]
+		gate.Status, gate.Finished, gate.Superseded = Errored, s.Last, true
+		gate.Reason = "the orchestrator stopped"
+	}
+	attempt := &s.Attempt
+	if attempt.Watched.IsZero() || attempt.Concluded {
+		return
+	}
+	for i := range attempt.Spans {
+		if attempt.Spans[i].To.IsZero() {
+			attempt.Spans[i].To = s.Last
+		}
+	}
+	// With no monitor's name, the span belongs to them all.
+	attempt.Spans = append(attempt.Spans, Span{Blind: true, Message: "the orchestrator was not running", From: s.Last, To: now})
+}
+
+func (s *State) retried(r Record) {
+	if s.Attempt.NoRoom == "" {
+		s.Attempts++
+		s.Queued = r.Time
+		s.job.Warnings = append(s.job.Warnings, r.Text)
+	}
+	for i := range s.job.Steps {
+		s.job.Steps[i].Superseded = true
+	}
+	for i := range s.job.Gates {
+		s.job.Gates[i].Superseded = true
+	}
+	s.job.Failures, s.job.Monitors = nil, nil
+	s.Attempt = Attempt{firstStep: len(s.job.Steps), firstGate: len(s.job.Gates)}
+}

@@ -1,0 +1,82 @@
+package result
+
+import (
+	"errors"
+	"time"
+)
+
+// ErrNotHolder is a journal's answer to a writer whose job another process has taken over.
+var ErrNotHolder = errors.New("another process has taken over the job")
+
+// Record is one entry of a job's journal. An intent is recorded before it is acted on.
+type Record struct {
+	Format int        `json:"format"`
+	Time   time.Time  `json:"time"`
+	Type   RecordType `json:"type"`
+	Text   string     `json:"text,omitempty"`
+
+	Stage    Stage     `json:"stage,omitempty"`
+	Until    time.Time `json:"until,omitzero"`
+	Cluster  *Cluster  `json:"cluster,omitempty"`
+	Step     *Step     `json:"step,omitempty"`
+	Gate     *Gate     `json:"gate,omitempty"`
+	Span     *Span     `json:"span,omitempty"`
+	Monitors []Monitor `json:"monitors,omitempty"`
+
+	// Failures ride on the record that caused them, so that no crash falls between the two.
+	Failures []Failure `json:"failures,omitempty"`
+	// Final says that another cluster would not help.
+	Final bool `json:"final,omitempty"`
+}
+
+// RecordType says what a record tells. The values are stored: never change one.
+type RecordType string
+
+// The types of record, with the fields that each uses.
+const (
+	JobStarted   RecordType = "started"
+	JobRecovered RecordType = "recovered" // another process took the job up
+	JobSkipped   RecordType = "skipped"   // Text
+	JobFinished  RecordType = "finished"
+	StageEntered RecordType = "stage"   // Stage
+	Noted        RecordType = "note"    // Text
+	Warned       RecordType = "warning" // Text
+	Blamed       RecordType = "failure" // Failures
+
+	Admitted        RecordType = "admitted"   // Until is the deadline; Cluster
+	CallMade        RecordType = "call"       // the provider is about to be asked to make something
+	CallRefused     RecordType = "refused"    // it answered with an error
+	ClusterReserved RecordType = "reserved"   // Cluster
+	ClusterCreated  RecordType = "created"    //
+	ClusterLost     RecordType = "lost"       // Failures; what failed so far is no longer the subject's fault
+	NoRoom          RecordType = "no_room"    // Text; the attempt does not count
+	StepChanged     RecordType = "step"       // Step
+	GateChanged     RecordType = "gate"       // Gate
+	Monitoring      RecordType = "monitoring" // repeated, to bound the time that a crash leaves unseen
+	SpanChanged     RecordType = "span"       // Span
+	Concluded       RecordType = "concluded"  // Monitors; only cleaning up is left
+
+	Collected        RecordType = "collected"
+	Kept             RecordType = "kept" // Until
+	TornDown         RecordType = "torn_down"
+	ClusterDestroyed RecordType = "destroyed"
+	Released         RecordType = "released"
+	Retried          RecordType = "retried" // Text; the next attempt begins
+	ClusterForgotten RecordType = "cleared" // Cluster; no late answer can come any more
+)
+
+// Whole reports whether the record has the parts that its type needs.
+func (r Record) Whole() bool {
+	switch r.Type {
+	case StepChanged:
+		return r.Step != nil
+	case GateChanged:
+		return r.Gate != nil
+	case SpanChanged:
+		return r.Span != nil
+	case ClusterReserved, ClusterForgotten:
+		return r.Cluster != nil
+	default:
+		return r.Type != ""
+	}
+}

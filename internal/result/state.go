@@ -1,0 +1,158 @@
+package result
+
+import (
+	"maps"
+	"slices"
+	"time"
+)
+
+// State is a job as its records tell it.
+type State struct {
+	job Job
+	// executions holds the places in job.Steps of each step's attempts.
+	executions map[string][]int
+
+	// Queued is when the job began to wait for its current cluster.
+	Queued time.Time
+	// Attempts counts the earlier attempts that an infrastructure error ended.
+	Attempts int
+	Attempt  Attempt
+	Stage    Stage
+	// Last is the time of the newest record.
+	Last time.Time
+}
+
+// Attempt is how far the job has come with its current cluster.
+type Attempt struct {
+	// Deadline is zero until the job is admitted.
+	Deadline          time.Time
+	Reserved, Created bool
+	// SettledGate names the last gate that opened, unless an upgrade has begun since.
+	SettledGate string
+	// GateFailed says that the job can only go on to collect.
+	GateFailed bool
+	// Watched is when the monitors were last known to run. It is zero before they start.
+	Watched time.Time
+	Spans   []Span
+	// NoRoom holds the provider's words if it turned the cluster away.
+	NoRoom string
+	Final  bool
+
+	Concluded, Collected, TornDown, Released bool
+
+	hasCluster           bool
+	firstStep, firstGate int
+}
+
+// Admitted reports whether the attempt has left the queue.
+func (a *Attempt) Admitted() bool { return !a.Deadline.IsZero() }
+
+// Fold returns the state that the records lead to. The job holds what is known before any record:
+// its name, label, build id, fingerprint, labels, provider and architecture.
+func Fold(job Job, records []Record) *State {
+	job.Status = Pending
+	state := &State{job: job, executions: map[string][]int{}}
+	for _, record := range records {
+		state.Apply(record)
+	}
+	return state
+}
+
+// Job returns the outcome so far. It shares nothing that later records change.
+func (s *State) Job() Job {
+	job := s.job
+	job.Steps = append([]Step{}, job.Steps...)
+	job.Monitors = append([]Monitor{}, job.Monitors...)
+	job.Gates, job.Stages = slices.Clone(job.Gates), slices.Clone(job.Stages)
+	job.Clusters, job.Failures = slices.Clone(job.Clusters), slices.Clone(job.Failures)
+	job.Values = map[string]string{}
+	for i, step := range job.Steps {
+		if !step.Superseded {
+			job.Tests = job.Tests.Plus(step.Tests)
+		}
+		if i >= s.Attempt.firstStep {
+			maps.Copy(job.Values, step.Values)
+		}
+	}
+	verdict := s.Verdict()
+	if i := slices.IndexFunc(job.Failures, func(f Failure) bool { return f.Status == verdict }); i >= 0 {
+		job.Failure = &job.Failures[i]
+	}
+	return job
+}
+
+// Status returns the job's verdict once it has finished, and Pending or Running before.
+func (s *State) Status() Status { return s.job.Status }
+
+// Finished reports whether the job has its verdict.
+func (s *State) Finished() bool { return s.job.Status != Pending && s.job.Status != Running }
+
+// Verdict returns the status that the job would have if it finished now.
+func (s *State) Verdict() Status {
+	verdict := Passed
+	for _, failure := range s.job.Failures {
+		verdict = Worse(verdict, failure.Status)
+	}
+	return verdict
+}
+
+// Failures returns what has gone against the current attempt.
+func (s *State) Failures() []Failure { return s.job.Failures }
+
+// KeptUntil returns when a kept job is due to be torn down, or zero if it is not kept.
+func (s *State) KeptUntil() time.Time { return s.job.KeptUntil }
+
+// Cluster returns the current attempt's cluster, or nil.
+func (s *State) Cluster() *Cluster {
+	if !s.Attempt.hasCluster {
+		return nil
+	}
+	return &s.job.Clusters[len(s.job.Clusters)-1]
+}
+
+// Holding reports whether the job may hold machines, processes or capacity.
+func (s *State) Holding() bool {
+	return s.job.Status == Running || (s.Attempt.Admitted() && !s.Attempt.Released)
+}
+
+// Tombstones returns the destroyed clusters that a call without an answer may yet bring back.
+func (s *State) Tombstones() []Cluster {
+	var tombstones []Cluster
+	for _, cluster := range s.job.Clusters {
+		if cluster.Destroyed && cluster.Unanswered > 0 {
+			tombstones = append(tombstones, cluster)
+		}
+	}
+	return tombstones
+}
+
+// Settled reports whether nothing is left to do for the job, now or later.
+func (s *State) Settled() bool { return s.Finished() && !s.Holding() && len(s.Tombstones()) == 0 }
+
+// Executions returns a step's executions on the current cluster, oldest first, and the id of its next.
+func (s *State) Executions(id StepID) (steps []Step, next StepID) {
+	places := s.executions[id.key()]
+	for _, place := range places {
+		if place >= s.Attempt.firstStep {
+			steps = append(steps, s.job.Steps[place])
+		}
+	}
+	id.Attempt = len(places) + 1
+	return steps, id
+}
+
+// Steps returns the steps recorded for the current cluster.
+func (s *State) Steps() []Step { return slices.Clone(s.job.Steps[s.Attempt.firstStep:]) }
+
+// GateOpened reports whether the gate of this name has opened on the current cluster.
+func (s *State) GateOpened(name string) bool {
+	return slices.ContainsFunc(s.job.Gates[s.Attempt.firstGate:], func(gate Gate) bool {
+		return gate.Name == name && gate.Status == Passed
+	})
+}
+
+// key is the same for all attempts of a step.
+func (id StepID) key() string {
+	id.Attempt = 0
+	return id.Folder()
+}
