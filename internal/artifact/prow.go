@@ -37,6 +37,30 @@ type Metadata struct {
 	Provider string        `json:"provider,omitempty"`
 	Arch     string        `json:"arch,omitempty"`
 	Status   result.Status `json:"status,omitempty"`
+	// Superseded holds the folders of the steps that were run again, whose tests do not count.
+	Superseded []string `json:"superseded,omitempty"`
+	// Disruption holds each monitor's disruption, in seconds.
+	Disruption map[string]float64 `json:"disruption_seconds,omitempty"`
+}
+
+// MetadataOf returns what finished.json says of a job.
+func MetadataOf(job result.Job) Metadata {
+	metadata := Metadata{
+		Job: job.Name, Label: job.Label, BuildID: job.BuildID, Provider: job.Provider, Arch: job.Arch, Status: job.Status,
+		Disruption: map[string]float64{},
+	}
+	for _, step := range job.Steps {
+		if step.Superseded {
+			metadata.Superseded = append(metadata.Superseded, step.Folder())
+		}
+	}
+	for _, monitor := range job.Monitors {
+		// The others did not watch to the end, so their figure would flatter the job.
+		if monitor.Status == result.Passed || monitor.Status == result.Failed {
+			metadata.Disruption[monitor.Name] = monitor.DisruptionSeconds
+		}
+	}
+	return metadata
 }
 
 // Begin writes started.json into a job's folder. It may be called again when the job is resumed.
@@ -81,8 +105,7 @@ func End(dir string, trigger result.Trigger, job result.Job) error {
 		return err
 	}
 	finished := Finished{
-		Timestamp: job.Finished.Unix(), Passed: job.Status == result.Passed, Result: prowResult(job.Status),
-		Metadata: Metadata{Job: job.Name, Label: job.Label, BuildID: job.BuildID, Provider: job.Provider, Arch: job.Arch, Status: job.Status},
+		Timestamp: job.Finished.Unix(), Passed: job.Status == result.Passed, Result: prowResult(job.Status), Metadata: MetadataOf(job),
 	}
 	if refs := trigger.Refs; refs != nil {
 		finished.Revision = refs.BaseSHA
@@ -119,18 +142,4 @@ func writeJSON[T any](path string, data T) error {
 		return fmt.Errorf("encode %s: %w", path, err)
 	}
 	return WriteFile(path, append(content, '\n'))
-}
-
-// WriteFile replaces a file in one step, so that a reader never sees half of it.
-func WriteFile(path string, content []byte) error {
-	partial := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+"."+strconv.Itoa(os.Getpid()))
-	err := os.WriteFile(partial, content, 0o644)
-	if err == nil {
-		err = os.Rename(partial, path)
-	}
-	if err != nil {
-		os.Remove(partial)
-		return fmt.Errorf("write %s: %w", path, err)
-	}
-	return nil
 }

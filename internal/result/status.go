@@ -61,4 +61,6 @@ type Failure struct {
 	Status  Status `json:"status"`
 	// Step is set when one step is to blame.
 	Step *StepID `json:"step,omitempty"`
+	// Seen is set once the failure has been looked up in the history.
+	Seen *Seen `json:"seen,omitempty"`
 }
