@@ -61,6 +61,11 @@ func handlers(provider Provider) map[plugin.Method]plugin.Handler {
 			return plugin.None{}, tunnel(ctx, dialer, in, stream)
 		})
 	}
+	if uploader, ok := provider.(Uploader); ok {
+		table[plugin.Upload] = unary(func(ctx context.Context, object Object) (plugin.None, error) {
+			return plugin.None{}, uploader.Upload(ctx, object)
+		})
+	}
 	return table
 }
 

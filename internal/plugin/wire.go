@@ -34,6 +34,7 @@ const (
 	Power    Method = "Power"
 	Console  Method = "Console"
 	Dial     Method = "Dial"
+	Upload   Method = "Upload"
 )
 
 // Target is the argument of the methods that act inside a cluster. Ref is providers.Ref, which

@@ -1,0 +1,60 @@
+package upload
+
+import (
+	"cmp"
+	"mime"
+	"path"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"orchestrator/internal/result"
+)
+
+const (
+	startedName  = "started.json"
+	finishedName = "finished.json"
+	latestName   = "latest-build.txt"
+	plainText    = "text/plain; charset=utf-8"
+)
+
+// place returns the folder of a job's build, and the content of each small file that points to it.
+func (t *Target) place(trigger result.Trigger, job result.Job) (dir string, pointers map[string]string) {
+	if trigger.Type != result.Presubmit || trigger.Refs == nil || len(trigger.Refs.Pulls) == 0 {
+		builds := path.Join("logs", job.Name)
+		return path.Join(builds, job.BuildID), map[string]string{path.Join(builds, latestName): job.BuildID}
+	}
+	refs := trigger.Refs
+	repository := strings.ReplaceAll(refs.Org+"_"+refs.Repo, "/", "_")
+	builds := path.Join("pr-logs/pull", repository, strconv.Itoa(refs.Pulls[0].Number), job.Name)
+	dir, aliases := path.Join(builds, job.BuildID), path.Join("pr-logs/directory", job.Name)
+	return dir, map[string]string{
+		path.Join(builds, latestName):          job.BuildID,
+		path.Join(aliases, latestName):         job.BuildID,
+		path.Join(aliases, job.BuildID+".txt"): t.url(dir),
+	}
+}
+
+// keyOf writes as %XX the bytes of a file's name that buckets refuse.
+func keyOf(name string) string {
+	const digits = "0123456789ABCDEF"
+	var key strings.Builder
+	for i, r := range name {
+		if unicode.IsControl(r) && r < 0x80 || r == unicode.ReplacementChar && !strings.HasPrefix(name[i:], string(r)) {
+			key.Write([]byte{'%', digits[name[i]>>4], digits[name[i]&15]})
+		} else {
+			key.WriteRune(r)
+		}
+	}
+	return key.String()
+}
+
+// contentType makes a browser show logs, where it would otherwise save them.
+func contentType(key string) string {
+	switch extension := strings.ToLower(path.Ext(key)); extension {
+	case ".txt", ".log", ".yaml", ".yml":
+		return plainText
+	default:
+		return cmp.Or(mime.TypeByExtension(extension), "application/octet-stream")
+	}
+}
