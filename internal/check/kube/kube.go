@@ -1,0 +1,29 @@
+// Package kube observes the kubernetes and kube_api checks, on a live API or on saved objects.
+package kube
+
+import (
+	"context"
+
+	"orchestrator/internal/check"
+	"orchestrator/pipelines"
+)
+
+// Observer returns the observer of kubernetes and kube_api checks.
+func Observer(access check.KubeAccess) check.Observer {
+	return func(ctx context.Context, c pipelines.Check, use check.Use, report func(check.Observation)) {
+		// Each check has its own connections, so that one can drop them without blinding another.
+		link := &link{access: access, linger: c.Timeout.Std()}
+		defer link.close()
+		if c.KubeAPI != nil {
+			probe := &apiProbe{link: link, check: c}
+			check.Poll(ctx, c, use == check.ForMonitor, probe.attempt, report)
+			return
+		}
+		rule, err := newRule(*c.Kubernetes, use, access.Values)
+		if err != nil {
+			report(check.Observation{Blind: err.Error(), Mistake: true})
+			return
+		}
+		newWatcher(link, c, rule, report).run(ctx)
+	}
+}
