@@ -1,14 +1,13 @@
 package result
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"hash/maphash"
 	"io"
 	"io/fs"
 	"os"
 	"path"
-	"slices"
 	"strings"
 )
 
@@ -27,15 +26,13 @@ type Test struct {
 	Message string
 }
 
-// Title names the test for people, and in the history.
+// Title names the test on one line, for people and in the history.
 func (t Test) Title() string {
-	switch {
-	case t.Name == "" && t.Class == "":
-		return t.Suite
-	case t.Class == "" || strings.HasPrefix(t.Name, t.Class):
-		return t.Name
+	title := t.Name
+	if !strings.HasPrefix(t.Name, t.Class) {
+		title = t.Class + " " + t.Name
 	}
-	return strings.TrimSpace(t.Class + " " + t.Name)
+	return Clip(cmp.Or(OneLine(title), OneLine(t.Suite), "(no name)"), 1000)
 }
 
 // Add counts one test.
@@ -78,17 +75,21 @@ func CountJUnit(dir string) (tests Tests, failed []string, err error) {
 	return tests, failed, err
 }
 
-// ReadJUnit visits each test that CountJUnit counts, once, and returns the same error.
-func ReadJUnit(dir string, visit func(Test)) error {
+// ReadJUnit visits each test that CountJUnit counts, once, until visit returns false.
+func ReadJUnit(dir string, visit func(Test) bool) error {
+	more := true
 	return eachJUnitFile(dir, func(name string, file io.ReadSeeker) error {
+		if !more {
+			return nil
+		}
 		table, err := tally(file)
 		if err != nil {
 			return err
 		}
 		return table.replay(file, func(test Test) bool {
 			test.File = name
-			visit(test)
-			return true
+			more = visit(test)
+			return more
 		})
 	})
 }
@@ -145,85 +146,4 @@ func readJUnitFile(root *os.Root, name string, read func(string, io.ReadSeeker) 
 	}
 	defer file.Close()
 	return read(name, file)
-}
-
-// A mark is the hash of a test's identity, with these flags in its lowest bits.
-const (
-	markPassed = 1 << iota
-	markFailed
-	markVisited
-	markFlags = markPassed | markFailed | markVisited
-)
-
-// verdicts holds one sorted mark per test. A test's cases may lie anywhere in a file,
-// and at eight bytes each, millions of tests fit where their names would not.
-type verdicts struct {
-	seed  maphash.Seed
-	marks []uint64
-}
-
-func tally(file io.Reader) (*verdicts, error) {
-	table := &verdicts{seed: maphash.MakeSeed()}
-	var blocks [][]uint64
-	var block []uint64
-	err := readCases(file, false, func(test Test) bool {
-		if len(block) == 1<<16 {
-			blocks, block = append(blocks, block), make([]uint64, 0, 1<<16)
-		}
-		block = append(block, table.identity(test)|flagsOf(test.Status))
-		return true
-	})
-	if err != nil {
-		return nil, err
-	}
-	marks := slices.Concat(append(blocks, block)...)
-	slices.Sort(marks)
-	table.marks = marks[:0]
-	for _, mark := range marks {
-		if last := len(table.marks) - 1; last >= 0 && table.marks[last]&^markFlags == mark&^markFlags {
-			table.marks[last] |= mark
-		} else {
-			table.marks = append(table.marks, mark)
-		}
-	}
-	return table, nil
-}
-
-func (v *verdicts) identity(test Test) uint64 {
-	return maphash.Comparable(v.seed, [3]string{test.Suite, test.Class, test.Name}) &^ markFlags
-}
-
-var statusOfFlags = [...]Status{0: Skipped, markPassed: Passed, markFailed: Failed, markPassed | markFailed: Flaky}
-
-func flagsOf(status Status) uint64 { return uint64(slices.Index(statusOfFlags[:], status)) }
-
-func statusOf(mark uint64) Status { return statusOfFlags[mark&(markPassed|markFailed)] }
-
-func (v *verdicts) count() (tests Tests) {
-	for _, mark := range v.marks {
-		tests.Add(statusOf(mark))
-	}
-	return tests
-}
-
-// replay reads the file again, and visits each test at the first case that explains its status.
-func (v *verdicts) replay(file io.ReadSeeker, visit func(Test) bool) error {
-	if _, err := file.Seek(0, io.SeekStart); err != nil {
-		return err
-	}
-	return readCases(file, true, func(test Test) bool {
-		identity := v.identity(test)
-		at, _ := slices.BinarySearch(v.marks, identity)
-		if at == len(v.marks) || v.marks[at]&^markFlags != identity || v.marks[at]&markVisited != 0 {
-			return true
-		}
-		status := statusOf(v.marks[at])
-		if test.Status != status && test.Status != Failed {
-			return true
-		}
-		v.marks[at] |= markVisited
-		test.Status, test.Message = status, Plain(test.Message)
-		test.Suite, test.Class, test.Name = Plain(test.Suite), Plain(test.Class), Plain(test.Name)
-		return visit(test)
-	})
 }

@@ -17,6 +17,8 @@ type Run struct {
 	Started  time.Time `json:"started"`
 	Finished time.Time `json:"finished,omitzero"`
 	Jobs     []Job     `json:"jobs"`
+	// Rerun holds the words of a command that applies the same plan again.
+	Rerun []string `json:"-"`
 }
 
 // Job is the outcome of one job so far. Its files lie in the folder of its name under the run's Out.

@@ -30,6 +30,9 @@ func Plain(text string) string {
 	}, text)
 }
 
+// OneLine is Plain, with each run of white space as one space.
+func OneLine(text string) string { return strings.Join(strings.Fields(Plain(text)), " ") }
+
 func unprintable(r rune) bool {
 	if r < 0x7f {
 		return r < ' ' && r != '\n' && r != '\t'
