@@ -32,7 +32,9 @@ func (s *State) describe(r Record) string {
 	case ClusterCreated:
 		return "the cluster's machines are up"
 	case ClusterDestroyed:
-		return "cluster " + s.Cluster().ID + " is destroyed"
+		if s.Attempt.Called {
+			return "cluster " + s.Cluster().ID + " is destroyed"
+		}
 	case Kept:
 		return "kept until " + r.Until.Local().Format(time.DateTime+" MST")
 	case StepChanged:

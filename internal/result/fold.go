@@ -63,6 +63,7 @@ func (s *State) Apply(r Record) {
 	}
 	s.applyToCluster(r)
 	s.job.Failures = append(s.job.Failures, r.Failures...)
+	attempt.Halted = attempt.Halted || r.Halts
 	attempt.Final = attempt.Final || r.Final
 	s.Last = r.Time
 }
@@ -82,6 +83,7 @@ func (s *State) applyToCluster(r Record) {
 	switch r.Type {
 	case CallMade:
 		cluster.Unanswered++
+		s.Attempt.Called = true
 	case CallRefused:
 		cluster.Unanswered--
 	case ClusterReserved:
@@ -128,11 +130,8 @@ func (s *State) gateChanged(gate Gate) {
 		s.job.Gates = s.job.Gates[:last]
 	}
 	s.job.Gates = append(s.job.Gates, gate)
-	switch gate.Status {
-	case Passed:
+	if gate.Status == Passed {
 		s.Attempt.SettledGate = gate.Name
-	case Failed, Errored:
-		s.Attempt.GateFailed = true
 	}
 }
 

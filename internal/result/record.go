@@ -25,6 +25,8 @@ type Record struct {
 
 	// Failures ride on the record that caused them, so that no crash falls between the two.
 	Failures []Failure `json:"failures,omitempty"`
+	// Halts says that the job goes straight to collect.
+	Halts bool `json:"halts,omitempty"`
 	// Final says that another cluster would not help.
 	Final bool `json:"final,omitempty"`
 }

@@ -25,12 +25,13 @@ type State struct {
 // Attempt is how far the job has come with its current cluster.
 type Attempt struct {
 	// Deadline is zero until the job is admitted.
-	Deadline          time.Time
-	Reserved, Created bool
+	Deadline time.Time
+	// Called says that the provider has been asked to make something.
+	Called, Reserved, Created bool
 	// SettledGate names the last gate that opened, unless an upgrade has begun since.
 	SettledGate string
-	// GateFailed says that the job can only go on to collect.
-	GateFailed bool
+	// Halted says that the job can only go on to collect.
+	Halted bool
 	// Watched is when the monitors were last known to run. It is zero before they start.
 	Watched time.Time
 	Spans   []Span
@@ -98,6 +99,9 @@ func (s *State) Verdict() Status {
 
 // Failures returns what has gone against the current attempt.
 func (s *State) Failures() []Failure { return s.job.Failures }
+
+// Warnings returns what went wrong without going against the job.
+func (s *State) Warnings() []string { return s.job.Warnings }
 
 // KeptUntil returns when a kept job is due to be torn down, or zero if it is not kept.
 func (s *State) KeptUntil() time.Time { return s.job.KeptUntil }

@@ -1,0 +1,165 @@
+package job
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"orchestrator/internal/result"
+	"orchestrator/pipelines"
+)
+
+// Cleanup says what a user has given up on, for a job that cannot be cleaned up otherwise.
+type Cleanup struct {
+	// SkipTeardown leaves out the teardown steps.
+	SkipTeardown bool
+	// Forget releases the job's capacity even if its cluster cannot be destroyed.
+	Forget bool
+}
+
+// began reports whether the attempt came far enough for its collect and teardown steps to mean something.
+func (r *runner) began() bool {
+	attempt := r.attempt()
+	return attempt.Admitted() && (r.Job.Cluster == nil || attempt.Reserved)
+}
+
+// collect runs the collect steps and keeps the consoles. What fails here is only a warning.
+func (r *runner) collect() {
+	attempt := r.attempt()
+	if attempt.Collected || attempt.NoRoom != "" || !r.began() {
+		return
+	}
+	ctx, cancel := context.WithCancelCause(r.holding)
+	defer cancel(nil)
+	select {
+	case <-r.Hurry:
+		cancel(errHurried)
+	default:
+		go func() {
+			select {
+			case <-r.Hurry:
+				cancel(errHurried)
+			case <-ctx.Done():
+			}
+		}()
+	}
+	steps := r.Job.StepsOf(pipelines.Collect)
+	r.guard(func() {
+		for _, step := range steps {
+			if ctx.Err() != nil {
+				r.skip(step, "", "left out, to tear down at once")
+			} else {
+				r.step(ctx, step, "")
+			}
+		}
+		if r.Job.Cluster != nil && ctx.Err() == nil {
+			if err := within(ctx, lookTimeout, r.Site.SaveConsoles); err != nil {
+				r.warnf("keep the consoles: %v", err)
+			}
+		}
+	})
+	if len(steps) > 0 || r.Job.Cluster != nil {
+		r.record(result.Record{Type: result.Collected})
+	}
+}
+
+// keep puts off teardown and destroy if the user asked for that, and reports whether it did.
+func (r *runner) keep() bool {
+	if !look(r, (*result.State).KeptUntil).IsZero() {
+		return true
+	}
+	verdict, attempt := r.verdict(), r.attempt()
+	wanted := r.Keep == KeepAlways || (r.Keep == KeepOnFailure && (verdict == result.Failed || verdict == result.Errored))
+	something := r.Job.Cluster != nil || len(r.Job.StepsOf(pipelines.Teardown)) > 0
+	if !wanted || !something || !r.began() || attempt.NoRoom != "" || attempt.TornDown || r.brokenJournal() != nil {
+		return false
+	}
+	if cluster := r.cluster(); cluster != nil && cluster.Destroyed {
+		return false
+	}
+	r.finishSite()
+	until := time.Now().Add(r.TTL).UTC()
+	if cluster := r.cluster(); cluster != nil && cluster.Expires.Before(until) {
+		until = cluster.Expires
+	}
+	r.record(result.Record{Type: result.Kept, Until: until})
+	return r.brokenJournal() == nil
+}
+
+// tearDown runs the teardown steps, destroys the cluster whatever they did, and only then releases
+// the capacity. It reports whether nothing is left.
+func (r *runner) tearDown(cleanup Cleanup) bool {
+	if r.attempt().Released {
+		return true
+	}
+	tornDown := r.attempt().TornDown || r.runTeardown(cleanup)
+	destroyed := false
+	r.guard(func() { destroyed = r.destroy() })
+	if r.holding.Err() != nil || (!cleanup.Forget && (!tornDown || !destroyed)) {
+		return false
+	}
+	if r.Job.Cluster != nil {
+		if err := r.Queue.Release(r.holding); err != nil {
+			r.blame(result.Failure{Stage: result.StageDestroy, Status: result.Errored, Message: err.Error()}, final)
+			return false
+		}
+	}
+	r.record(result.Record{Type: result.Released})
+	return true
+}
+
+func (r *runner) runTeardown(cleanup Cleanup) bool {
+	steps, clean := r.Job.StepsOf(pipelines.Teardown), true
+	for _, step := range steps {
+		switch {
+		case !r.began():
+			r.skip(step, "", "the job made nothing")
+		case cleanup.SkipTeardown:
+			r.skip(step, "", "left out on request")
+		default:
+			status := result.Errored
+			r.guard(func() { status = r.step(r.holding, step, "") })
+			clean = clean && (!status.Bad() || step.Optional)
+		}
+	}
+	if clean = r.finishSite() && clean; clean && len(steps) > 0 {
+		r.record(result.Record{Type: result.TornDown})
+	}
+	return clean
+}
+
+func (r *runner) finishSite() bool {
+	var err error
+	if !r.guard(func() { err = within(r.holding, destroyTimeout, r.Site.Finish) }) {
+		return false
+	}
+	if err != nil {
+		r.blame(result.Failure{Stage: result.Stage(pipelines.Teardown), Status: result.Errored, Message: "end what the steps left running: " + err.Error()}, final)
+	}
+	return err == nil
+}
+
+func (r *runner) destroy() bool {
+	cluster := r.cluster()
+	if cluster == nil || cluster.Destroyed {
+		return true
+	}
+	if r.attempt().Called {
+		r.enter(result.StageDestroy)
+		if r.holding.Err() != nil {
+			return false
+		}
+		p, err := r.platformOf(cluster)
+		if err == nil {
+			err = Destroy(r.holding, p, p.ref)
+		}
+		if err != nil {
+			message := fmt.Sprintf("destroy cluster %s on %s: %v", cluster.ID, cluster.Provider, err)
+			r.blame(result.Failure{Stage: result.StageDestroy, Status: result.Errored, Message: message}, final)
+			return false
+		}
+	}
+	r.machines = false
+	r.record(result.Record{Type: result.ClusterDestroyed})
+	return true
+}

@@ -1,0 +1,49 @@
+package job
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"orchestrator/internal/result"
+)
+
+// The causes with which a job ends its own contexts.
+var (
+	errTimeout       = errors.New("the job's timeout")
+	errUpgradeFailed = errors.New("stopped, because the upgrade did not finish")
+	errHurried       = errors.New("stopped, to tear down at once")
+)
+
+// interruption says what it means that the context has ended.
+func (r *runner) interruption(ctx context.Context) (result.Status, string) {
+	cause := context.Cause(ctx)
+	if _, unwritten := errors.AsType[*journalError](cause); unwritten {
+		return result.Errored, cause.Error()
+	}
+	switch {
+	case errors.Is(cause, errTimeout) && r.recovered:
+		// The time for which nobody ran the job is not the fault of the thing under test.
+		return result.Errored, fmt.Sprintf("the job's timeout of %s passed, counting the time for which its orchestrator was stopped", r.Job.Timeout)
+	case errors.Is(cause, errTimeout) && r.stage() == result.StageProvision:
+		return result.Errored, fmt.Sprintf("the provider did not make the cluster within the job's timeout of %s", r.Job.Timeout)
+	case errors.Is(cause, errTimeout):
+		return result.Failed, fmt.Sprintf("the job's timeout of %s passed", r.Job.Timeout)
+	case errors.Is(cause, context.Canceled):
+		return result.Aborted, "the run was aborted"
+	default:
+		return result.Aborted, cause.Error()
+	}
+}
+
+// blameInterruption makes sure that a job that was cut short does not pass.
+func (r *runner) blameInterruption(ctx context.Context) {
+	status, message := r.interruption(ctx)
+	blamed := look(r, func(s *result.State) bool {
+		return slices.ContainsFunc(s.Failures(), func(f result.Failure) bool { return f.Status == status })
+	})
+	if !blamed {
+		r.blame(result.Failure{Stage: r.stage(), Status: status, Message: message}, halts)
+	}
+}

@@ -1,0 +1,167 @@
+// Package job is one job's lifecycle. It records each intent before it acts, and decides all it
+// does from its records, so that a fresh job, a resumed one and an abandoned one share one path.
+package job
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"orchestrator/internal/result"
+	"orchestrator/pipelines"
+	"orchestrator/providers"
+)
+
+// Journal stores a job's records. It fails with result.ErrNotHolder once the job has been taken over.
+type Journal interface {
+	Append(ctx context.Context, record result.Record) error
+}
+
+// Queue shares out the providers' capacity.
+type Queue interface {
+	// Claim returns the provider whose capacity the job now holds, or those whom the job waits for.
+	Claim(ctx context.Context, wanted []pipelines.Provider, since time.Time) (granted string, ahead []string, err error)
+	// Release gives up the job's capacity and its places in queues.
+	Release(ctx context.Context) error
+}
+
+// Provider is the part of a provider that the lifecycle calls.
+type Provider interface {
+	Reserve(ctx context.Context, request providers.Request) (providers.Cluster, error)
+	Create(ctx context.Context, request providers.Request, progress func(string)) (providers.Cluster, error)
+	Get(ctx context.Context, ref providers.Ref) (providers.Cluster, error)
+	Destroy(ctx context.Context, ref providers.Ref) error
+	List(ctx context.Context, options providers.Options) ([]providers.Stamp, error)
+}
+
+// Keep says when teardown and destroy are put off. The values are stored.
+type Keep string
+
+// The times at which a cluster is kept.
+const (
+	KeepNever     Keep = ""
+	KeepAlways    Keep = "always"
+	KeepOnFailure Keep = "on-failure"
+)
+
+// Config is a job and all that it runs with.
+type Config struct {
+	Job *pipelines.Job
+	// State is the fold of the job's records so far. It is kept up to date.
+	State    *result.State
+	Journal  Journal
+	Queue    Queue
+	Site     Site
+	Provider func(pipelines.Provider) (Provider, error)
+	// Owner is the store's id.
+	Owner string
+	Keep  Keep
+	TTL   time.Duration
+	// Hurry, once closed, skips collecting.
+	Hurry <-chan struct{}
+	// Notify is told of each record, one at a time.
+	Notify func(result.Event)
+}
+
+// runner is one process's work on a job.
+type runner struct {
+	Config
+	// recovered says that an earlier process began the job.
+	recovered bool
+	// machines says that the site is attached to a cluster whose nodes exist.
+	machines bool
+	// turnedAway holds, by provider, the refusals for lack of room.
+	turnedAway map[string]refusal
+	// when is the part of the job that is running, for monitors.
+	when atomic.Pointer[string]
+
+	// holding ends only when the job is taken over. Cleaning up runs under it.
+	holding context.Context
+	depose  context.CancelFunc
+	// interrupt ends all work but cleaning up.
+	interrupt context.CancelCauseFunc
+
+	// mutex guards State and the fields below.
+	mutex     sync.Mutex
+	unwritten []result.Record
+	broken    error
+}
+
+func newRunner(ctx context.Context, config Config) (context.Context, *runner) {
+	r := &runner{Config: config, recovered: config.State.Status() != result.Pending, turnedAway: map[string]refusal{}}
+	r.holding, r.depose = context.WithCancel(context.WithoutCancel(ctx))
+	ctx, r.interrupt = context.WithCancelCause(ctx)
+	return ctx, r
+}
+
+// Run takes an unfinished job from where its records leave it to its verdict, and cleans up.
+// Ending the context aborts it. The error says that the journal lacks some of what happened.
+func Run(ctx context.Context, config Config) error {
+	ctx, r := newRunner(ctx, config)
+	defer r.close()
+	if r.recovered {
+		r.recover()
+	} else {
+		r.record(result.Record{Type: result.JobStarted})
+	}
+	for {
+		if !r.attempt().Concluded {
+			r.test(ctx)
+		}
+		reason := r.retryReason(ctx)
+		r.collect()
+		if reason == "" && r.keep() {
+			break
+		}
+		if !r.tearDown(Cleanup{}) || reason == "" {
+			break
+		}
+		r.record(result.Record{Type: result.Retried, Text: reason})
+	}
+	if ctx.Err() != nil && r.verdict() == result.Passed {
+		r.blameInterruption(ctx)
+	}
+	return r.finish()
+}
+
+// retryReason says why the job gets another cluster, or nothing if it does not. A failure of the
+// thing under test is never retried: the next attempt could hide it.
+func (r *runner) retryReason(ctx context.Context) string {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	attempt, failures := r.State.Attempt, r.State.Failures()
+	if r.Job.Cluster == nil || ctx.Err() != nil || attempt.Final || !r.State.KeptUntil().IsZero() {
+		return ""
+	}
+	for _, failure := range failures {
+		if failure.Status != result.Errored {
+			return ""
+		}
+	}
+	if attempt.NoRoom != "" {
+		return "back in the queue"
+	}
+	if len(failures) == 0 || r.State.Attempts+1 >= r.Job.Cluster.Attempts {
+		return ""
+	}
+	return fmt.Sprintf("attempt %d of %d met an infrastructure error, so the job starts again on a new cluster: %s",
+		r.State.Attempts+1, r.Job.Cluster.Attempts, failures[0].Message)
+}
+
+func (r *runner) finish() error {
+	if noRoom := r.attempt().NoRoom; noRoom != "" && r.verdict() == result.Passed {
+		r.blame(result.Failure{Stage: result.StageProvision, Status: result.Errored, Message: noRoom}, final)
+	}
+	if broken := r.brokenJournal(); broken != nil && r.verdict() != result.Errored {
+		r.blame(result.Failure{Stage: r.stage(), Status: result.Errored, Message: broken.Error()}, final)
+	}
+	r.record(result.Record{Type: result.JobFinished})
+	return r.brokenJournal()
+}
+
+func (r *runner) close() {
+	r.interrupt(nil)
+	r.depose()
+}

@@ -1,0 +1,133 @@
+package job
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"orchestrator/internal/result"
+	"orchestrator/providers"
+)
+
+// Abandon cleans up a job that nobody will go on with: one that crashed, was kept, or could not be
+// torn down before. A job that had not reached its verdict is errored.
+func Abandon(ctx context.Context, config Config, cleanup Cleanup) error {
+	_, r := newRunner(ctx, config)
+	defer r.close()
+	stage := r.stage()
+	r.recover()
+	if !r.attempt().Concluded {
+		if stage == "" {
+			stage = result.StageQueue
+		}
+		r.blame(result.Failure{Stage: stage, Status: result.Errored, Message: "the orchestrator stopped before the job ended"}, final)
+		r.conclude()
+	}
+	r.collect()
+	r.tearDown(cleanup)
+	return r.finish()
+}
+
+// recover takes up a job from another process: it finds the cluster again, and ends the steps
+// that were running.
+func (r *runner) recover() {
+	r.record(result.Record{Type: result.JobRecovered})
+	r.guard(func() {
+		if err := r.reattach(); err != nil {
+			r.cannotGoOn(result.StageProvision, err)
+		}
+		var survivors []result.Step
+		var ids []result.StepID
+		for _, step := range look(r, (*result.State).Steps) {
+			if step.Status == result.Running {
+				survivors, ids = append(survivors, step), append(ids, step.StepID)
+			}
+		}
+		if len(ids) == 0 || r.holding.Err() != nil {
+			return
+		}
+		if err := within(r.holding, destroyTimeout, func(ctx context.Context) error { return r.Site.Stop(ctx, ids) }); err != nil {
+			r.cannotGoOn(result.Stage(ids[0].Kind), fmt.Errorf("end the steps that were running: %w", err))
+		}
+		for _, step := range survivors {
+			step.Status, step.Interrupted, step.Finished = result.Errored, true, time.Now().UTC()
+			step.Reason = "the orchestrator stopped while it ran, so its outcome is unknown"
+			r.record(result.Record{Type: result.StepChanged, Step: &step})
+		}
+	})
+}
+
+// cannotGoOn halts a job that was still testing. One that only cleans up does what it can.
+func (r *runner) cannotGoOn(stage result.Stage, err error) {
+	if r.attempt().Concluded {
+		r.warnf("%v", err)
+		return
+	}
+	r.blame(result.Failure{Stage: stage, Status: result.Errored, Message: err.Error()}, halts)
+}
+
+// reattach points the site at what exists of the cluster. It never creates anything.
+func (r *runner) reattach() error {
+	known, attempt := r.cluster(), r.attempt()
+	if known == nil || !attempt.Reserved || attempt.Released {
+		return nil
+	}
+	// Teardown steps on this machine get what the journal knows, if the provider cannot say more.
+	cluster := providers.Cluster{Domain: known.Domain, CIDR: known.CIDR}
+	var failure error
+	if !known.Destroyed {
+		p, err := r.platformOf(known)
+		found := cluster
+		if err == nil {
+			found, err = p.get(r.holding)
+		}
+		if err == nil {
+			cluster, r.machines = found, attempt.Created
+		} else if attempt.Created && (providers.ClassOf(err) != providers.NotFound || !attempt.Concluded) {
+			failure = fmt.Errorf("find cluster %s on %s again: %w", known.ID, known.Provider, err)
+		}
+	}
+	r.machines = r.attach(cluster) && r.machines
+	return failure
+}
+
+// Sweep looks for the job's destroyed clusters that a call without an answer may have brought back,
+// destroys them again, and returns their ids. It stops looking for a cluster that has expired.
+func Sweep(ctx context.Context, config Config) (returned []string, err error) {
+	_, r := newRunner(ctx, config)
+	defer r.close()
+	for _, cluster := range config.State.Tombstones() {
+		expired := time.Now().After(cluster.Expires)
+		p, failure := r.platformOf(&cluster)
+		exists := false
+		if failure == nil {
+			exists, failure = Exists(r.holding, p, p.ref)
+		}
+		if exists {
+			failure = Destroy(r.holding, p, p.ref)
+		}
+		if failure != nil {
+			err = errors.Join(err, fmt.Errorf("make sure that cluster %s is gone from %s: %w", cluster.ID, cluster.Provider, failure))
+			continue
+		}
+		if exists {
+			returned = append(returned, cluster.ID)
+		}
+		if expired {
+			r.record(result.Record{Type: result.ClusterForgotten, Cluster: &cluster})
+		}
+	}
+	return returned, errors.Join(err, r.brokenJournal())
+}
+
+// Orphaned reports whether gc should abandon a job that no process holds.
+func Orphaned(state *result.State, now time.Time) bool {
+	return state.Holding() && !now.Before(state.KeptUntil())
+}
+
+// Stray reports whether gc may destroy a cluster that the store has no record of. Only its expiry
+// shows that nobody uses it, and another store's is taken only on request.
+func Stray(stamp providers.Stamp, owner string, foreign bool, now time.Time) bool {
+	return now.After(stamp.Expires) && (stamp.Owner == owner || foreign)
+}
