@@ -3,6 +3,7 @@
 package process
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,6 +23,8 @@ type Selection struct {
 	// Variable and Value are the marker. With no Variable, only Sessions count.
 	Variable, Value string
 	Sessions        []Session
+	// Descended says that all of them descend from the leader of the one session, which can spare a look at the rest.
+	Descended bool
 }
 
 // EndMarked ends every process that has this variable with exactly this value.
@@ -44,23 +47,52 @@ func (s Selection) End(ctx context.Context, grace time.Duration) error {
 			killAt = now
 		}
 		overdue := time.Since(killAt)
-		var refused []error
-		for pid := range found {
-			// Only the first round is asked to end: what a trap starts in order to clean up may finish.
-			if overdue >= 0 {
-				refused = append(refused, signal(pid, syscall.SIGKILL))
-			} else if round == 0 {
-				_ = errors.Join(signal(pid, syscall.SIGTERM), signal(pid, syscall.SIGCONT))
+		// Only the first round is asked to end: what a trap starts in order to clean up may finish.
+		if overdue >= 0 {
+			if err := kill(found); err != nil {
+				return err
 			}
-		}
-		if refused = slices.DeleteFunc(refused, func(err error) bool { return err == nil }); len(refused) == len(found) {
-			return errors.Join(refused...)
+		} else if round == 0 {
+			s.terminate(found)
 		}
 		if overdue > killPatience {
 			return fmt.Errorf("processes %v outlived SIGKILL", slices.Sorted(maps.Keys(found)))
 		}
 		time.Sleep(pause)
 	}
+}
+
+// terminate signals whole groups at once, and otherwise parents first:
+// a shell that sees its child die before its own signal comes does not run its trap.
+func (s Selection) terminate(found map[int]status) {
+	targets := slices.SortedFunc(maps.Keys(found), func(a, b int) int {
+		return cmp.Or(cmp.Compare(found[a].started, found[b].started), cmp.Compare(a, b))
+	})
+	signalled := map[int]bool{}
+	for _, pid := range targets {
+		group := found[pid].group
+		if slices.ContainsFunc(s.Sessions, func(session Session) bool { return session.ID == group && session.Boot == bootID() }) {
+			pid = -group
+		}
+		if !signalled[pid] {
+			signalled[pid] = true
+			_ = errors.Join(signal(pid, syscall.SIGTERM), signal(pid, syscall.SIGCONT))
+		}
+	}
+}
+
+// kill fails only if it may signal none of the processes.
+func kill(found map[int]status) error {
+	var refused []error
+	for pid := range found {
+		if err := signal(pid, syscall.SIGKILL); err != nil {
+			refused = append(refused, err)
+		}
+	}
+	if len(refused) < len(found) {
+		return nil
+	}
+	return errors.Join(refused...)
 }
 
 // Find returns the ids of the live processes, in order.
@@ -78,20 +110,21 @@ func signal(pid int, signal syscall.Signal) error {
 
 // status is what the kernel says of a live process.
 type status struct {
-	parent, session int
-	started         uint64
+	parent, group, session int
+	started                uint64
 }
 
 // finder remembers what it found, since a process may lose its parent or overwrite its environment.
 type finder struct {
 	Selection
-	known map[int]status
+	known    map[int]status
+	repeated bool
 }
 
 func newFinder(s Selection) *finder { return &finder{Selection: s} }
 
 func (f *finder) find() (map[int]status, error) {
-	pids, err := list()
+	pids, err := f.candidates()
 	if err != nil {
 		return nil, fmt.Errorf("list processes: %w", err)
 	}
@@ -115,11 +148,22 @@ func (f *finder) find() (map[int]status, error) {
 		}
 	}
 	f.known = f.choose(all, marked)
-	if len(f.known) == 0 && len(marked) > 0 {
+	if len(f.known) == 0 && len(marked) > 0 && !f.repeated {
 		// What was marked has gone between the two looks, and may have left a child.
+		f.repeated = true
 		return f.find()
 	}
+	f.repeated = false
 	return f.known, nil
+}
+
+func (f *finder) candidates() ([]int, error) {
+	if f.Descended && len(f.Sessions) == 1 {
+		if pids, known := startedSince(f.Sessions[0]); known {
+			return pids, nil
+		}
+	}
+	return list()
 }
 
 func (f *finder) choose(all map[int]status, marked map[int]bool) map[int]status {

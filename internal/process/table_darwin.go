@@ -28,12 +28,15 @@ func list() ([]int, error) {
 	return pids, err
 }
 
+func startedSince(Session) (pids []int, known bool) { return nil, false }
+
 func inspect(pid int) (found status, alive bool) {
 	entry, err := unix.SysctlKinfoProc("kern.proc.pid", pid)
 	if err != nil {
 		return status{}, false
 	}
 	found.parent = int(entry.Eproc.Ppid)
+	found.group = int(entry.Eproc.Pgid)
 	found.session, _ = unix.Getsid(pid)
 	found.started = uint64(entry.Proc.P_starttime.Nano() / int64(time.Microsecond))
 	return found, entry.Proc.P_stat != stateZombie

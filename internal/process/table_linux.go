@@ -45,10 +45,24 @@ func list() ([]int, error) {
 	return pids, err
 }
 
+// startedSince returns the ids given out since a session began, if that was so lately that they cannot have come round.
+func startedSince(session Session) (pids []int, known bool) {
+	text, _ := readInto(make([]byte, 0, 64), "/proc/loadavg")
+	last, err := strconv.Atoi(string(bytes.TrimSpace(text[bytes.LastIndexByte(text, ' ')+1:])))
+	if err != nil || last < session.ID || last > session.ID+64 || clock() > session.From+uint64(time.Second/tick)/4 {
+		return nil, false
+	}
+	for pid := session.ID; pid <= last; pid++ {
+		pids = append(pids, pid)
+	}
+	return pids, true
+}
+
 // The fields of /proc/PID/stat that follow the command's name.
 const (
 	fieldState   = 0
 	fieldParent  = 1
+	fieldGroup   = 2
 	fieldSession = 3
 	fieldThreads = 17
 	fieldStarted = 19
@@ -72,6 +86,7 @@ func inspect(pid int) (found status, alive bool) {
 		return status{}, false
 	}
 	found.parent, _ = strconv.Atoi(fields[fieldParent])
+	found.group, _ = strconv.Atoi(fields[fieldGroup])
 	found.session, _ = strconv.Atoi(fields[fieldSession])
 	found.started, _ = strconv.ParseUint(fields[fieldStarted], 10, 64)
 	// A zombie still holds its files and ports while it has other threads.
