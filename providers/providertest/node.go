@@ -1,0 +1,89 @@
+package providertest
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net"
+	"os"
+	"strings"
+
+	"orchestrator/internal/process"
+	"orchestrator/internal/remote"
+	"orchestrator/providers"
+)
+
+// run runs shell text that is safe to repeat on a node, waiting for it to boot, and returns what it prints.
+func (m *made) run(h *harness, node providers.Node, text string) string {
+	h.Helper()
+	ctx, p, done := h.plugin()
+	defer done()
+	if node.Local != nil {
+		command := remote.Command{Text: text, Dir: node.Local.Home, Env: map[string]string{"HOME": node.Local.Home, "PATH": os.Getenv("PATH")}}
+		shell := command.Local()
+		shell.Env = append(shell.Env, remote.Environ(node.Local.Env)...)
+		output, err := shell.Output()
+		h.must(err, "run a command on node "+node.Name)
+		return strings.TrimSpace(string(output))
+	}
+	patience := remote.DefaultPatience
+	patience.Boot = h.config.Timeout
+	client := remote.NewClient(remote.Config{
+		Node: node.Name, Address: node.SSH.Address, User: node.SSH.User, HostKeys: node.SSH.HostKeys,
+		Key: h.key, Pin: func(string) {}, Patience: patience,
+		Dial: func(ctx context.Context, address string) (net.Conn, error) {
+			if m.cluster.Tunnelled {
+				return p.Dial(ctx, m.request.Ref, address)
+			}
+			return new(net.Dialer).DialContext(ctx, "tcp", address)
+		},
+	})
+	defer client.Close()
+	output, err := client.Output(ctx, text)
+	h.must(err, "run a command on node "+node.Name)
+	return strings.TrimSpace(output)
+}
+
+// sleeper names a process left on a node, by which to tell whether the node was disturbed.
+type sleeper string
+
+const sleeperVariable = "CONFORMANCE_SLEEPER"
+
+func (m *made) startSleeper(h *harness, node providers.Node) sleeper {
+	h.Helper()
+	if h.config.Nodes != Real {
+		return ""
+	}
+	name := randomName()
+	start := "setsid sleep"
+	if node.Local != nil {
+		start = "sleep" // macOS has no setsid, and here the command has a session already
+		h.Cleanup(func() { h.must(process.EndMarked(context.Background(), sleeperVariable, name, 0), "end a test process") })
+	}
+	// A shell that was started with the variable shows it from its first instant, as does its child.
+	m.run(h, node, fmt.Sprintf(`%s=%s sh -c '%s 7200 </dev/null >/dev/null 2>&1 &'`, sleeperVariable, name, start))
+	if !m.survives(h, node, sleeper(name)) {
+		h.Fatalf("a process does not stay running on node %s", node.Name)
+	}
+	return sleeper(name)
+}
+
+func (m *made) survives(h *harness, node providers.Node, s sleeper) bool {
+	h.Helper()
+	if node.Local != nil {
+		return len(s.findHere(h)) > 0
+	}
+	return m.run(h, node, fmt.Sprintf(`cat /proc/[0-9]*/environ 2>/dev/null | tr '\0' '\n' | grep -x %s=%s || true`, sleeperVariable, s)) != ""
+}
+
+func (s sleeper) findHere(h *harness) []int {
+	h.Helper()
+	found, err := process.Selection{Variable: sleeperVariable, Value: string(s)}.Find()
+	h.must(err, "look for a test process")
+	return found
+}
+
+func asJSON(value any) []byte {
+	text, _ := json.Marshal(value)
+	return text
+}
