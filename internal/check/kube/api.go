@@ -26,6 +26,7 @@ const (
 type apiProbe struct {
 	link  *link
 	check pipelines.Check
+	use   check.Use
 	// paths holds what to ask each aggregated API, by name.
 	paths sync.Map
 }
@@ -66,7 +67,12 @@ func (p *apiProbe) attempt(ctx context.Context) check.Observation {
 	}
 
 	var requests conc.WaitGroup
-	requests.Go(func() { note(serverObject, c.ping(ctx, "/readyz", nil)) })
+	var readiness url.Values
+	if p.use == check.ForMonitor {
+		// A server that is draining says "not ready" to its balancer, and serves its clients well.
+		readiness = url.Values{"exclude": {"shutdown"}}
+	}
+	requests.Go(func() { note(serverObject, c.ping(ctx, "/readyz", readiness)) })
 	services, err := aggregatedAPIs(ctx, c)
 	note(discoveryObject, err)
 	for _, service := range services {

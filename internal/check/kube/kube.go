@@ -15,7 +15,7 @@ func Observer(access check.KubeAccess) check.Observer {
 		link := &link{access: access, linger: c.Timeout.Std()}
 		defer link.close()
 		if c.KubeAPI != nil {
-			probe := &apiProbe{link: link, check: c}
+			probe := &apiProbe{link: link, check: c, use: use}
 			check.Poll(ctx, c, use == check.ForMonitor, probe.attempt, report)
 			return
 		}

@@ -149,7 +149,10 @@ func connect(paths []string, dial check.Dialer) (*client, error) {
 		config.ExecProvider.StdinUnavailable = true
 	}
 	// Naming a proxy function also keeps the transport out of client-go's cache.
-	if config.Proxy == nil {
+	if config.Proxy != nil {
+		// The proxy that a kubeconfig names is its way into the cluster, and lies outside.
+		dial = nil
+	} else {
 		config.Proxy = http.ProxyFromEnvironment
 		if dial != nil {
 			config.Proxy = func(*http.Request) (*url.URL, error) { return nil, nil }

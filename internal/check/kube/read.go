@@ -2,6 +2,8 @@ package kube
 
 import (
 	"bufio"
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -37,15 +40,36 @@ func ReadSaved(ctx context.Context, root string, checks []pipelines.Check) (*Sav
 	}
 	// The separator makes the walk follow a root that is a link.
 	err = filepath.WalkDir(root+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && isObjectFile(path, entry) {
-			err = saved.readFile(path)
+		if err != nil || !isObjectFile(path, entry) {
+			return cmp.Or(err, ctx.Err())
 		}
-		if err != nil {
-			saved.Unreadable = append(saved.Unreadable, err)
+		if err := saved.readFile(path); err != nil && saved.mayMatter(path) {
+			return err
+		} else if err != nil {
+			saved.Ignored = append(saved.Ignored, err)
 		}
 		return ctx.Err()
 	})
 	return saved, err
+}
+
+var kindField = regexp.MustCompile(`\bkind"?\s*:\s*["']?(\w+)`)
+
+// mayMatter reports whether a file that does not parse could hold a wanted object. A verdict
+// without that object could be wrong, but a must-gather has many files that do not count.
+func (s *Saved) mayMatter(path string) bool {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return !errors.Is(err, fs.ErrNotExist)
+	}
+	for _, match := range kindField.FindAllSubmatch(bytes.ReplaceAll(content, []byte{0}, nil), -1) {
+		var o object
+		o.SetKind(strings.TrimSuffix(string(match[1]), "List"))
+		if slices.ContainsFunc(s.wanted, func(n resourceName) bool { return resourceName{name: n.name}.matches(resourceOf(o)) }) {
+			return true
+		}
+	}
+	return false
 }
 
 func isObjectFile(path string, entry fs.DirEntry) bool {

@@ -19,9 +19,9 @@ var ErrNotSaved = errors.New("none is saved")
 
 // Saved is the objects in a folder of files.
 type Saved struct {
-	// Unreadable names each file that could not be read, and why.
-	Unreadable []error
-	wanted     []resourceName
+	// Ignored says why each file was left out that does not parse and shows no sign of a wanted object.
+	Ignored []error
+	wanted  []resourceName
 	// kinds holds the wanted objects by kind, and then by key. A kind that is not wanted has none.
 	kinds map[savedKind]map[string]object
 }
