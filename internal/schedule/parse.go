@@ -1,0 +1,93 @@
+// Package schedule says when periodic jobs run.
+package schedule
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+	_ "time/tzdata" // A pipeline must mean the same on a machine with no zone files.
+
+	"github.com/robfig/cron/v3"
+
+	"orchestrator/pipelines"
+)
+
+// Schedule is a parsed schedule block.
+type Schedule struct {
+	// Exactly one of calendar and every is set.
+	calendar *cron.SpecSchedule
+	zone     *time.Location
+	every    time.Duration
+	// fromFinish counts every from the last run's end, not its start.
+	fromFinish bool
+}
+
+var parser = cron.NewParser(cron.SecondOptional | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor)
+
+// Parse reads a schedule block. A cron expression has five fields, or six with seconds first,
+// or is @hourly, @daily, @weekly, @monthly, @yearly or "@every DURATION".
+func Parse(spec pipelines.Schedule) (Schedule, error) {
+	fields := strings.Fields(spec.Cron)
+	if len(fields) == 0 {
+		return interval(max(spec.Interval, spec.MinimumInterval), spec.MinimumInterval > 0)
+	}
+	zone, err := time.LoadLocation(spec.TimeZone)
+	if err != nil || zone == time.Local {
+		return Schedule{}, fmt.Errorf(`%q is not a time zone: write a name such as "UTC" or "Europe/Prague"`, spec.TimeZone)
+	}
+	if strings.Contains(spec.Cron, "=") {
+		return Schedule{}, fmt.Errorf("%q is not a cron expression: name the zone in time_zone", spec.Cron)
+	}
+	if fields[0] == "@every" {
+		every, err := pipelines.ParseDuration(strings.Join(fields[1:], " "))
+		if err != nil {
+			return Schedule{}, err
+		}
+		return interval(every, false)
+	}
+	if len(fields) >= 5 {
+		fields[len(fields)-1] = sundayAsZero(fields[len(fields)-1])
+	}
+	parsed, err := parser.Parse(strings.Join(fields, " "))
+	if err != nil {
+		return Schedule{}, fmt.Errorf(`%q is not a cron expression (%w): write minute, hour, day, month and weekday, such as "0 2 * * *"`, spec.Cron, err)
+	}
+	calendar, ok := parsed.(*cron.SpecSchedule)
+	if !ok || calendar.Second == 0 || calendar.Minute == 0 || calendar.Hour == 0 {
+		return Schedule{}, fmt.Errorf(`%q names no time of day: write one such as "0 2 * * *"`, spec.Cron)
+	}
+	calendar.Location = time.UTC
+	return Schedule{calendar: calendar, zone: zone}, nil
+}
+
+func interval(every pipelines.Duration, fromFinish bool) (Schedule, error) {
+	if every.Std() < time.Second {
+		return Schedule{}, errors.New(`a schedule needs a cron expression, or an interval of at least "1s"`)
+	}
+	return Schedule{every: every.Std(), fromFinish: fromFinish}, nil
+}
+
+var untilSeven = regexp.MustCompile(`^([0-6])-7$`)
+
+// sundayAsZero rewrites the weekday 7, which crontab takes and the parser does not.
+func sundayAsZero(field string) string {
+	days := strings.Split(field, ",")
+	for i, day := range days {
+		if day == "7" {
+			day = "0"
+		}
+		days[i] = untilSeven.ReplaceAllString(day, "$1-6,0")
+	}
+	return strings.Join(days, ",")
+}
+
+// Check parses a schedule and reports whether it ever fires: "0 0 31 2 *" does not.
+func Check(spec pipelines.Schedule) (fires bool, err error) {
+	schedule, err := Parse(spec)
+	if err != nil {
+		return false, err
+	}
+	return !schedule.Next(time.Unix(0, 0)).IsZero(), nil
+}
