@@ -1,0 +1,92 @@
+package hcl
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2/ext/tryfunc"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/function"
+	"github.com/zclconf/go-cty/cty/function/stdlib"
+)
+
+var errTooMuch = errors.New("its result would be too large")
+
+// pureFunctions returns the functions that read no file. None reads a clock, the environment or the network.
+func (l *loader) pureFunctions() map[string]function.Function {
+	functions := map[string]function.Function{
+		"abs": stdlib.AbsoluteFunc, "ceil": stdlib.CeilFunc, "floor": stdlib.FloorFunc, "log": stdlib.LogFunc,
+		"max": stdlib.MaxFunc, "min": stdlib.MinFunc, "parseint": stdlib.ParseIntFunc, "pow": stdlib.PowFunc,
+		"signum": stdlib.SignumFunc, "sum": sumFunc,
+
+		"chomp": stdlib.ChompFunc, "format": stdlib.FormatFunc, "formatlist": stdlib.FormatListFunc,
+		"indent": stdlib.IndentFunc, "join": stdlib.JoinFunc, "lower": stdlib.LowerFunc, "upper": stdlib.UpperFunc,
+		"regex": stdlib.RegexFunc, "regexall": stdlib.RegexAllFunc, "regex_replace": stdlib.RegexReplaceFunc,
+		"replace": stdlib.ReplaceFunc, "split": stdlib.SplitFunc, "strlen": stdlib.StrlenFunc, "strrev": stdlib.ReverseFunc,
+		"substr": stdlib.SubstrFunc, "title": stdlib.TitleFunc, "trim": stdlib.TrimFunc, "trimprefix": stdlib.TrimPrefixFunc,
+		"trimspace": stdlib.TrimSpaceFunc, "trimsuffix": stdlib.TrimSuffixFunc,
+		"startswith": textTest(strings.HasPrefix), "endswith": textTest(strings.HasSuffix), "strcontains": textTest(strings.Contains),
+		"formatdate": stdlib.FormatDateFunc, "timeadd": stdlib.TimeAddFunc,
+
+		"alltrue": quantifier(true), "anytrue": quantifier(false), "chunklist": stdlib.ChunklistFunc,
+		"coalesce": stdlib.CoalesceFunc, "coalescelist": stdlib.CoalesceListFunc, "compact": stdlib.CompactFunc,
+		"concat": stdlib.ConcatFunc, "contains": stdlib.ContainsFunc, "distinct": stdlib.DistinctFunc,
+		"element": stdlib.ElementFunc, "flatten": stdlib.FlattenFunc, "index": indexFunc, "keys": stdlib.KeysFunc,
+		"length": lengthFunc, "lookup": stdlib.LookupFunc, "merge": stdlib.MergeFunc, "range": rangeFunc,
+		"reverse": stdlib.ReverseListFunc, "setintersection": stdlib.SetIntersectionFunc, "setproduct": stdlib.SetProductFunc,
+		"setsubtract": stdlib.SetSubtractFunc, "setunion": stdlib.SetUnionFunc, "slice": stdlib.SliceFunc,
+		"sort": stdlib.SortFunc, "values": stdlib.ValuesFunc, "zipmap": stdlib.ZipmapFunc,
+
+		"csvdecode": stdlib.CSVDecodeFunc, "jsondecode": stdlib.JSONDecodeFunc, "jsonencode": stdlib.JSONEncodeFunc,
+
+		"tobool": stdlib.MakeToFunc(cty.Bool), "tonumber": stdlib.MakeToFunc(cty.Number), "tostring": stdlib.MakeToFunc(cty.String),
+		"tolist": stdlib.MakeToFunc(cty.List(cty.DynamicPseudoType)), "toset": stdlib.MakeToFunc(cty.Set(cty.DynamicPseudoType)),
+		"tomap": stdlib.MakeToFunc(cty.Map(cty.DynamicPseudoType)),
+	}
+	for name, change := range textFunctions {
+		functions[name] = textFunction(change)
+	}
+	for name, f := range functions {
+		functions[name] = l.budgeted(f, estimates[name])
+	}
+	functions["try"], functions["can"] = tryfunc.TryFunc, tryfunc.CanFunc
+	return functions
+}
+
+// budgeted charges for a function's result, and refuses the call if its estimate is past the budget.
+func (l *loader) budgeted(f function.Function, estimate func([]cty.Value) float64) function.Function {
+	// The inner function decides what null and unknown arguments mean.
+	open := func(parameter function.Parameter) function.Parameter {
+		parameter.AllowNull, parameter.AllowUnknown, parameter.AllowDynamicType, parameter.AllowMarked = true, true, true, true
+		return parameter
+	}
+	spec := &function.Spec{Type: function.StaticReturnType(cty.DynamicPseudoType)}
+	for _, parameter := range f.Params() {
+		spec.Params = append(spec.Params, open(parameter))
+	}
+	if rest := f.VarParam(); rest != nil {
+		spec.VarParam = new(open(*rest))
+	}
+	spec.Impl = func(args []cty.Value, _ cty.Type) (cty.Value, error) {
+		weight, known := 0, true
+		for _, arg := range args {
+			if weight += weigh(arg, 0); weight > maxWork {
+				break
+			}
+			known = known && usable(arg)
+		}
+		if weight > maxWork || l.spent > maxWork || known && estimate != nil && estimate(args) > maxWork {
+			l.spent = maxWork + 1
+			return cty.DynamicVal, errTooMuch
+		}
+		result, err := f.Call(args)
+		if _, panicked := errors.AsType[function.PanicError](err); panicked {
+			err = errors.New("it has no result for these arguments")
+		}
+		if err == nil {
+			l.spent += weigh(result, 0)
+		}
+		return result, err
+	}
+	return function.New(spec)
+}

@@ -1,0 +1,123 @@
+package hcl
+
+import (
+	"fmt"
+	"net/url"
+	"slices"
+	"time"
+
+	"orchestrator/pipelines"
+)
+
+const (
+	defaultStableFor       = 10 * time.Second
+	defaultReadyTimeout    = 45 * time.Minute
+	defaultBlindBudget     = time.Minute
+	defaultGateInterval    = time.Second
+	defaultMonitorInterval = 200 * time.Millisecond
+)
+
+func (j *job) addReady(b *block) {
+	if j.firstReady == nil {
+		j.firstReady = b
+	}
+	j.Ready = j.Ready.And(j.readGate(b, defaultReadyTimeout, j.names))
+}
+
+func (j *job) readGate(b *block, timeout time.Duration, taken names) *pipelines.Gate {
+	before := j.l.errors
+	gate := &pipelines.Gate{StableFor: b.duration("stable_for", defaultStableFor), Timeout: b.period("timeout", timeout)}
+	for _, check := range b.children() {
+		// A gate has no name of its own, so its checks carry that of their template.
+		name := check.scope.prefix + check.label
+		taken.claim(check, "check", name)
+		gate.Checks = append(gate.Checks, j.readCheck(check, name, defaultGateInterval))
+	}
+	j.incomplete = j.incomplete || len(gate.Checks) == 0 && (j.l.errors > before || j.l.misspelt[b.body])
+	return gate
+}
+
+// checkGate refuses a gate that would prove nothing, or could never open.
+func (j *job) checkGate(gate *pipelines.Gate, b *block) {
+	switch {
+	case gate == nil || j.incomplete:
+	case len(gate.Checks) == 0:
+		j.l.errorf(b.at, "Gate has no checks", "It would open without looking. Add a command, http, tcp, kubernetes or kube_api check.")
+	case !slices.ContainsFunc(gate.Checks, func(check pipelines.Check) bool { return check.Skip == "" }):
+		j.l.errorf(b.at, "Every check is skipped", "This gate would open without looking: %s. Add a check that can run there.", gate.Checks[0].Skip)
+	case gate.StableFor >= gate.Timeout:
+		b.errorf("timeout", "Gate can never open", "Its checks must hold for %s, and it gives up after %s. Make timeout longer than stable_for.", gate.StableFor, gate.Timeout)
+	}
+}
+
+// pendingAllow is an allow block whose times wait for the job's upgrades to be known.
+type pendingAllow struct {
+	block *block
+	when  []string
+}
+
+func (j *job) addMonitor(b *block) {
+	before := j.l.errors
+	monitor := pipelines.Monitor{
+		Name:          b.scope.prefix + b.label,
+		Budget:        b.duration("budget", 0),
+		BlindBudget:   b.duration("blind_budget", defaultBlindBudget),
+		RequireReason: b.flag("require_reason"),
+	}
+	j.names.claim(b, "monitor", monitor.Name)
+	taken := names{}
+	for _, inner := range b.children() {
+		if inner.kind == "allow" {
+			taken.claim(inner, "allow", inner.label)
+			allow := inner.readAllow()
+			monitor.Allows, j.allows = append(monitor.Allows, allow), append(j.allows, pendingAllow{inner, allow.When})
+		} else {
+			taken.claim(inner, "check", inner.label)
+			monitor.Checks = append(monitor.Checks, j.readCheck(inner, inner.label, defaultMonitorInterval))
+		}
+	}
+	if len(monitor.Checks) == 0 && j.l.errors == before {
+		b.missingf("Monitor has no checks", "It could never fail. Add a command, http, tcp, kubernetes or kube_api check.")
+	}
+	j.Monitors = append(j.Monitors, monitor)
+}
+
+func (b *block) readAllow() pipelines.Allow {
+	b.require("match", "link", "expires")
+	b.filled("match")
+	allow := pipelines.Allow{
+		Name:    b.label,
+		Match:   b.regex("match"),
+		Longest: b.period("longest", 0),
+		When:    b.strings("when"),
+		Link:    parsed(b, "link", "Invalid link", "", parseURL),
+		Expires: parsed(b, "expires", "Invalid date", time.Time{}, parseExpiry),
+	}
+	if !allow.Expires.IsZero() && !b.l.Now.Before(allow.Expires) {
+		b.l.warnf(b.rangeOf("expires"), "Allow has expired", "%q excuses nothing any more. Remove it if %s is fixed, or set a later date.", b.label, allow.Link)
+	}
+	return allow
+}
+
+func (j *job) linkAllows() {
+	for _, allow := range j.allows {
+		for i, when := range allow.when {
+			allow.when[i], _ = j.resolveTime(allow.block, when, j.index(pipelines.Upgrade))
+		}
+	}
+}
+
+func parseExpiry(text string) (time.Time, error) {
+	day, err := time.Parse(time.DateOnly, text)
+	if err != nil || day.Year() > 9998 {
+		return day, fmt.Errorf(`%q is not a date: write year, month and day, in quotes, such as "2027-03-01"`, text)
+	}
+	return day.AddDate(0, 0, 1), nil
+}
+
+func parseURL(text string) (string, error) {
+	if parsed, err := url.Parse(text); err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
+		return "", fmt.Errorf(`%q is not a web address: write one such as "https://example.com/path"`, text)
+	}
+	return text, nil
+}

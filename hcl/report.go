@@ -1,0 +1,161 @@
+package hcl
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/agext/levenshtein"
+	"github.com/hashicorp/hcl/v2"
+)
+
+const (
+	// maxWordings is how many ways one mistake is told, where a matrix gives it many values.
+	maxWordings    = 5
+	maxDiagnostics = 1000
+	maxDetail      = 2000
+)
+
+// reporter collects diagnostics, each once however many jobs run into it.
+type reporter struct {
+	sources  map[string][]byte
+	found    Diagnostics
+	wordings map[mistake][]string
+	// errors counts repeats too, so that a caller can tell whether some work went wrong.
+	errors  int
+	failed  bool
+	dropped bool
+	muted   bool
+	// job and usedAt say what is being expanded.
+	job    string
+	usedAt hcl.Range
+}
+
+type mistake struct {
+	at      hcl.Range
+	summary string
+}
+
+func newReporter() reporter {
+	return reporter{sources: map[string][]byte{}, wordings: map[mistake][]string{}}
+}
+
+func (r *reporter) errorf(at hcl.Range, summary, format string, args ...any) {
+	r.errors++
+	r.failed = true
+	r.add(false, at, summary, format, args...)
+}
+
+func (r *reporter) warnf(at hcl.Range, summary, format string, args ...any) {
+	r.add(true, at, summary, format, args...)
+}
+
+func (r *reporter) add(warning bool, at hcl.Range, summary, format string, args ...any) {
+	key := mistake{at, summary}
+	told := r.wordings[key]
+	if r.muted || len(told) >= maxWordings && at.Start.Line > 0 {
+		return
+	}
+	// Warnings may take only half of the room, so that they never crowd out an error.
+	if len(r.found) >= maxDiagnostics || warning && len(r.found) >= maxDiagnostics/2 {
+		r.dropped = true
+		return
+	}
+	detail := fmt.Sprintf(format, args...)
+	if len(detail) > maxDetail {
+		detail = strings.ToValidUTF8(detail[:maxDetail/2]+" ... "+detail[len(detail)-maxDetail/2:], "")
+	}
+	if slices.Contains(told, detail) {
+		return
+	}
+	r.wordings[key] = append(told, detail)
+	d := Diagnostic{Warning: warning, Summary: summary, Detail: detail, File: at.Filename, Line: at.Start.Line, Column: at.Start.Column}
+	if source, ok := r.sources[at.Filename]; ok && d.Line > 0 {
+		d.quote(source, at.Start.Byte, at.End.Byte)
+	}
+	if r.job != "" {
+		d.Context = "in job " + r.job
+		if r.usedAt.Filename != "" && r.usedAt.Filename != at.Filename {
+			d.Context += ", used at " + lineOf(r.usedAt)
+		}
+	}
+	r.found = append(r.found, d)
+}
+
+func (r *reporter) diagnostics() Diagnostics {
+	r.found.sort()
+	if r.dropped {
+		return append(r.found, Diagnostic{Warning: true, Summary: "More were left out", Detail: "Fix these, and run it again."})
+	}
+	return r.found
+}
+
+func lineOf(at hcl.Range) string { return fmt.Sprintf("%s:%d", at.Filename, at.Start.Line) }
+
+// reason drops the operation and the absolute path from a file system's error.
+func reason(err error) error {
+	if path, ok := errors.AsType[*fs.PathError](err); ok {
+		return path.Err
+	}
+	return err
+}
+
+// sentence makes an error read as a diagnostic's detail.
+func sentence(err error) string {
+	text := strings.TrimSpace(err.Error())
+	// A full stop after a command would be copied with it.
+	if strings.Contains(text, "\n") || strings.HasSuffix(text, ".") || strings.HasSuffix(text, "?") {
+		return text
+	}
+	return text + "."
+}
+
+// nearest returns the name that was probably meant, or "".
+func nearest(name string, known []string) string {
+	best, least := "", min(3, (len(name)+3)/3)+1
+	for _, candidate := range known {
+		if strings.HasSuffix(candidate, "."+name) {
+			return candidate
+		}
+		if len(name) > maxName || len(candidate) > maxName {
+			continue
+		}
+		distance := levenshtein.Distance(strings.ToLower(name), strings.ToLower(candidate), nil)
+		if distance < len(name) && (distance < least || distance == least && candidate < best) {
+			best, least = candidate, distance
+		}
+	}
+	return best
+}
+
+// suggest words the fix for a name that is not among the known ones, or else returns the last resort.
+func suggest(name string, known []string, lastResort string) string {
+	const shown = 24
+	if near := nearest(name, known); near != "" {
+		return fmt.Sprintf("Did you mean %q?", near)
+	}
+	if len(known) == 0 {
+		return lastResort
+	}
+	sorted := slices.Compact(slices.Sorted(slices.Values(known)))
+	if len(sorted) > shown {
+		sorted = append(sorted[:shown], "...")
+	}
+	return "Choose from: " + strings.Join(sorted, ", ") + "."
+}
+
+// retract takes back the warnings about one place.
+func (r *reporter) retract(at hcl.Range) {
+	r.found = slices.DeleteFunc(r.found, func(d Diagnostic) bool {
+		return d.Warning && d.File == at.Filename && d.Line == at.Start.Line && d.Column == at.Start.Column
+	})
+}
+
+// wants reports whether a mistake about a name would be told, where finding its fix is costly.
+func (r *reporter) wants(at hcl.Range, summary, name string) bool {
+	told := r.wordings[mistake{at, summary}]
+	repeated := slices.ContainsFunc(told, func(detail string) bool { return strings.Contains(detail, fmt.Sprintf("%q. ", name)) })
+	return !repeated && len(told) < maxWordings && !r.dropped || !r.failed
+}

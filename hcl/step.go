@@ -1,0 +1,120 @@
+package hcl
+
+import (
+	"slices"
+	"time"
+
+	"orchestrator/pipelines"
+)
+
+const (
+	defaultStepTimeout    = 2 * time.Hour
+	defaultCollectTimeout = 10 * time.Minute
+	defaultGrace          = 15 * time.Second
+	defaultUntilTimeout   = 3 * time.Hour
+	maxRetries            = 100
+	maxShards             = 1000
+	maxCount              = 1_000_000_000
+)
+
+type stepKey struct {
+	kind pipelines.Kind
+	name string
+}
+
+func (j *job) addStep(b *block) {
+	step := pipelines.Step{Kind: pipelines.Kind(b.kind), Name: b.scope.prefix + b.label}
+	// A step that is off claims no name, so that two can be alternatives to each other.
+	if enabled, ok := b.toBool("enabled", b.value("enabled")); ok && !enabled || !b.value("enabled").IsKnown() {
+		if j.disabled == nil {
+			j.disabled = map[stepKey]bool{}
+		}
+		j.disabled[stepKey{step.Kind, step.Name}] = true
+		return
+	}
+	first := j.names.claim(b, b.kind, step.Name)
+	timeout := defaultStepTimeout
+	if step.Kind == pipelines.Collect {
+		timeout = defaultCollectTimeout
+	}
+	step.Requires, step.Skip = j.requirements(b)
+	step.Command = j.readCommand(b, &step.Skip)
+	step.Files, step.Inputs = b.copies(), b.inputs()
+	step.Timeout, step.Grace = b.period("timeout", timeout), b.duration("grace", defaultGrace)
+	step.Retries = b.number("retries", 0, 0, maxRetries)
+	step.Optional, step.Rolling, step.Reboot = b.flag("optional"), b.flag("rolling"), b.flag("reboot")
+	step.InfraExitCodes = b.numbers("infra_exit_codes", 1, 255)
+	switch step.Kind {
+	case pipelines.Suite:
+		step.When, step.Needs = b.strings("when"), b.strings("needs")
+		step.Shards, step.MinTests = b.number("shards", 1, 1, maxShards), b.number("min_tests", 0, 0, maxCount)
+		step.Exclusive = b.flag("exclusive")
+	case pipelines.Collect:
+		if step.Paths = b.strings("paths"); slices.Contains(step.Paths, "") {
+			b.errorf("paths", "Empty value", "One of the paths is empty. Remove it.")
+		}
+	case pipelines.Upgrade:
+		step.ContinueOnFailure = b.flag("continue_on_failure")
+		step.Until = j.readUntil(b, step.Skip != "")
+	}
+	j.checkStep(b, &step)
+	if first {
+		j.Steps, j.stepBlocks = append(j.Steps, step), append(j.stepBlocks, b)
+	}
+}
+
+func (j *job) checkStep(b *block, step *pipelines.Step) {
+	if !b.atMostOne("run", "script") && !b.has("files") && !b.has("paths") && !step.Reboot {
+		if step.Kind == pipelines.Collect {
+			b.missingf("Step does nothing", "This collect block needs one of: paths, run, script.")
+		} else {
+			b.missingf("Step does nothing", `This %s block needs run = "shell text" or script = "file".`, b.kind)
+		}
+	}
+	b.onlyWith("on", "rolling", "reboot")
+	if len(step.Files) > 0 {
+		b.onlyWith("on", "files")
+	}
+	if step.Reboot && step.Skip == "" && j.offered {
+		for _, provider := range j.Cluster.Providers {
+			if !slices.Contains(provider.Capabilities, "reboot") {
+				b.errorf("reboot", "Provider cannot reboot", `Provider %s cannot restart a node. To skip this step there, add: requires = ["reboot"]`, provider.Name)
+			}
+		}
+	}
+}
+
+// readCommand reads what to run and where. It sets skip if there is no node to run on.
+func (j *job) readCommand(b *block, skip *string) pipelines.Command {
+	command := pipelines.Command{Run: b.filled("run"), Script: b.file("script", asScript), Env: b.variables("env")}
+	if j.lone && b.kind != "command" {
+		// A template that is loaded alone lends only its checks. Its steps never run.
+		return command
+	}
+	command.Secrets = b.secrets(command.Env)
+	var empty string
+	if command.On, empty = j.groups(b); empty != "" && *skip == "" {
+		*skip = "node group " + empty + " has no nodes"
+	}
+	return command
+}
+
+func (j *job) readUntil(upgrade *block, skipped bool) *pipelines.Gate {
+	before := j.l.errors
+	var until *pipelines.Gate
+	var first *block
+	taken := names{}
+	for _, b := range upgrade.children() {
+		if until = until.And(j.readGate(b, defaultUntilTimeout, taken)); first == nil {
+			first = b
+		}
+	}
+	switch {
+	case skipped || j.l.errors > before || j.l.misspelt[upgrade.body]:
+	case until == nil:
+		j.l.warnf(upgrade.at, "Upgrade has no until", "Nothing proves that this upgrade is over, so suites may start on the old version. Add an until block that checks the new one.")
+	default:
+		j.checkGate(until, first)
+	}
+	return until
+}
