@@ -25,8 +25,11 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 	)
 })
 
-// CheckExpression returns the mistakes in the CEL of an assert.
+// CheckExpression returns the mistakes in the CEL of an assert or a message.
 func CheckExpression(text string) error {
+	if CheckMessage(text) == nil {
+		return nil
+	}
 	_, _, err := typeCheck(text, cel.BoolType)
 	return err
 }
