@@ -11,8 +11,14 @@ import (
 	"orchestrator/internal/result"
 )
 
-// JUnitName is the file, in a job's artifacts folder, that has a case for each step, gate and monitor.
-const JUnitName = "junit_orchestrator.xml"
+const (
+	// JUnitName is the file, in a job's artifacts folder, that has a case for each step, gate and monitor.
+	JUnitName = "junit_orchestrator.xml"
+	// JobCase names its case for the job as a whole.
+	JobCase = "job"
+	// TailLines is how much of a failed step's log its case holds.
+	TailLines = 30
+)
 
 type junitSuite struct {
 	Name     string      `xml:"name,attr"`
@@ -75,7 +81,7 @@ func writeJUnit(dir string, job result.Job) error {
 	if job.Failure != nil {
 		reason = string(job.Failure.Stage) + ": " + job.Failure.Message
 	}
-	suite.add("job", job.Status, between(job.Started, job.Finished), reason, "")
+	suite.add(JobCase, job.Status, between(job.Started, job.Finished), reason, "")
 	content, err := xml.MarshalIndent(struct {
 		XMLName xml.Name   `xml:"testsuites"`
 		Suite   junitSuite `xml:"testsuite"`
@@ -96,7 +102,7 @@ func (s *junitSuite) addSteps(dir string, steps []result.Step) {
 		id.Attempt = 0
 		tail := ""
 		if step.Status.Bad() {
-			tail = Tail(filepath.Join(dir, step.Log()), 30)
+			tail = Tail(filepath.Join(dir, step.Log()), TailLines)
 		}
 		s.add(id.String(), step.Status, between(step.Started, step.Finished), step.Reason, tail)
 		if step.Optional && step.Status.Bad() && !step.Superseded {

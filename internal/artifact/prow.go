@@ -13,6 +13,9 @@ import (
 	"orchestrator/internal/result"
 )
 
+// ReportName is the page that lies beside the folders of a run's jobs.
+const ReportName = "report.html"
+
 // Started is the content of started.json.
 type Started struct {
 	Timestamp int64             `json:"timestamp"`

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"orchestrator/internal/artifact"
 	"orchestrator/internal/result"
 )
 
@@ -68,7 +69,7 @@ func Markdown(run result.Run) string {
 		}
 	}
 	if !whole {
-		out.WriteString("\nThe rest is in " + PageName + ".\n")
+		out.WriteString("\nThe rest is in " + artifact.ReportName + ".\n")
 	}
 	return out.String() + "\n"
 }

@@ -15,9 +15,6 @@ import (
 	"orchestrator/internal/result"
 )
 
-// PageName is the report's file, in the run's folder.
-const PageName = "report.html"
-
 //go:embed page
 var pageFiles embed.FS
 
@@ -37,7 +34,7 @@ const pageHead = `<!doctype html>
 
 // WritePage writes report.html into the run's folder: one file, which needs no network.
 func WritePage(run result.Run) error {
-	return artifact.WriteStream(filepath.Join(run.Out, PageName), func(to io.Writer) error {
+	return artifact.WriteStream(filepath.Join(run.Out, artifact.ReportName), func(to io.Writer) error {
 		styles := embedded("report.css")
 		script := embedded("dom.js", "lanes.js", "timeline.js", "tests.js", "job.js", "main.js")
 		title := html.EscapeString(result.OneLine(titleOf(run) + " " + verdictOf(run)))

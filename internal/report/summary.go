@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"orchestrator/internal/artifact"
 	"orchestrator/internal/result"
 )
 
@@ -48,8 +49,8 @@ func Summary(to io.Writer, style Style, run result.Run) error {
 		fmt.Fprintf(&out, "The report explains %s.\n\n", Count(more, "more job"))
 	}
 	fmt.Fprintf(&out, "Run %s %s\n", run.Run, style.paint(statusColors[run.Status], verdictOf(run)))
-	if _, err := os.Stat(filepath.Join(run.Out, PageName)); err == nil {
-		fmt.Fprintf(&out, "Report: %s\n", ShortPath(filepath.Join(run.Out, PageName)))
+	if _, err := os.Stat(filepath.Join(run.Out, artifact.ReportName)); err == nil {
+		fmt.Fprintf(&out, "Report: %s\n", ShortPath(filepath.Join(run.Out, artifact.ReportName)))
 	}
 	_, err := io.WriteString(to, out.String())
 	return err

@@ -1,0 +1,124 @@
+package history
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"orchestrator/internal/artifact"
+	"orchestrator/internal/result"
+	"orchestrator/internal/store"
+)
+
+const maxComparedTests = 500
+
+// Annotate marks each failure of a recorded run as new or as seen before.
+func Annotate(ctx context.Context, s *store.Store, run *result.Run) error {
+	for i := range run.Jobs {
+		if job := &run.Jobs[i]; job.Status == result.Failed || job.Status == result.Errored {
+			if err := annotateJob(ctx, s, *run, job); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func annotateJob(ctx context.Context, s *store.Store, run result.Run, job *result.Job) error {
+	id, err := s.JobRunID(ctx, job.Name, job.BuildID)
+	if err != nil {
+		return err
+	}
+	var failures []int64
+	testsOfStep := map[string]map[int64]string{}
+	err = s.EachFinding(ctx, []int64{id}, func(_ int64, finding store.Finding) {
+		if finding.Kind == store.FoundFailure {
+			failures = append(failures, finding.Signature)
+		} else if tests := testsOfStep[finding.Source]; finding.Signature != 0 && tests == nil {
+			testsOfStep[finding.Source] = map[int64]string{finding.Signature: finding.Name}
+		} else if finding.Signature != 0 && len(tests) < maxComparedTests {
+			tests[finding.Signature] = finding.Name
+		}
+	})
+	if err != nil || len(failures) != len(job.Failures) {
+		return err
+	}
+	for i := range job.Failures {
+		failure, signatures := &job.Failures[i], failures[i:i+1]
+		var tests map[int64]string
+		if failure.Step != nil {
+			tests = testsOfStep[failure.Step.Folder()]
+		}
+		if len(tests) > 0 {
+			signatures = slices.Collect(maps.Keys(tests))
+		}
+		seen, unseen, err := s.SeenBefore(ctx, run, job.Name, signatures)
+		if err != nil {
+			return err
+		}
+		// One new test among known ones is what must not be missed.
+		if len(tests) > 0 && len(unseen) > 0 {
+			seen = result.Seen{}
+			for _, signature := range unseen {
+				seen.NewTests = append(seen.NewTests, tests[signature])
+			}
+			slices.Sort(seen.NewTests)
+		}
+		failure.Seen = &seen
+	}
+	if i := slices.IndexFunc(job.Failures, func(f result.Failure) bool { return f.Status == job.Status }); i >= 0 {
+		job.Failure = &job.Failures[i]
+	}
+	return nil
+}
+
+// failureSignature is made of what stays the same when a fault comes again, on any node and in any job.
+func failureSignature(dir string, job result.Job, failure result.Failure) int64 {
+	if step := job.StepOf(failure); step != nil {
+		exit := "none"
+		if step.ExitCode != nil {
+			exit = fmt.Sprint(*step.ExitCode)
+		}
+		return signature(step.Kind, step.Name, exit, gist(step.Reason), gist(artifact.Tail(filepath.Join(dir, step.Log()), 1)))
+	}
+	var culprits []string
+	if gate := job.GateOf(failure); gate != nil {
+		for _, blocker := range gate.Blockers {
+			culprits = append(culprits, blocker.Check+" "+gist(blocker.Object))
+		}
+	} else if monitor := job.MonitorOf(failure); monitor != nil {
+		for _, span := range monitor.Spans {
+			if span.AllowedBy == "" && span.Blind == (monitor.Status == result.Errored) {
+				culprits = append(culprits, span.Check+" "+gist(span.Object)+" "+span.Condition)
+			}
+		}
+	} else {
+		message := failure.Message
+		for _, cluster := range job.Clusters {
+			message = strings.ReplaceAll(message, cluster.ID, "#")
+		}
+		culprits = []string{gist(message)}
+	}
+	subject, _, _ := strings.Cut(job.Subject(failure), " on ")
+	slices.Sort(culprits)
+	return signature(append(slices.Compact(culprits), subject, string(failure.Status))...)
+}
+
+// changing matches the words that differ from run to run: times, addresses, ids and temporary names.
+var changing = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\btmp\.\w+|[\pL\pN.]*\pN[\pL\pN.]*`)
+})
+
+func gist(text string) string { return changing().ReplaceAllString(result.OneLine(text), "#") }
+
+func signature(parts ...string) int64 {
+	sum := sha256.Sum256([]byte(strings.Join(parts, "\n")))
+	return int64(binary.BigEndian.Uint64(sum[:])>>1) | 1
+}

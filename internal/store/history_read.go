@@ -1,0 +1,132 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"orchestrator/internal/result"
+)
+
+const jobRunColumns = "job, build_id, run, label, provider, arch, type, status, started, finished, folder, link, roster, disruption"
+
+// Outline is the part of a job run that is quick to read for a whole history.
+type Outline struct {
+	ID         int64
+	Job, Label string
+	Status     result.Status
+	Started    time.Time
+}
+
+// Outlines returns the job runs that began at or after a time. The zero time gives all.
+func (s *Store) Outlines(ctx context.Context, since time.Time) ([]Outline, error) {
+	var first int64
+	if since.Unix() > 0 {
+		first = since.UnixNano()
+	}
+	rows, err := s.db.QueryContext(uninterrupted(ctx), "SELECT id, job, label, status, started FROM history_jobs WHERE started >= ?", first)
+	if err != nil {
+		return nil, s.explain("read", err)
+	}
+	outlines, err := scanAll(rows, func(rows *sql.Rows) (o Outline, err error) {
+		var started int64
+		err = rows.Scan(&o.ID, &o.Job, &o.Label, (*string)(&o.Status), &started)
+		o.Started = time.Unix(0, started).UTC()
+		return o, err
+	})
+	return outlines, s.explain("read", err)
+}
+
+// uninterrupted spares a short query of many rows the driver's check of the context at each.
+func uninterrupted(ctx context.Context) context.Context { return context.WithoutCancel(ctx) }
+
+// JobRuns returns the job runs with these ids.
+func (s *Store) JobRuns(ctx context.Context, ids []int64) (runs []JobRun, err error) {
+	err = s.eachOf(ctx, ids, "SELECT id, "+jobRunColumns+" FROM history_jobs WHERE id", "", func(rows *sql.Rows) error {
+		var r JobRun
+		var started, finished int64
+		var disruption sql.RawBytes
+		if err := rows.Scan(&r.ID, &r.Job, &r.BuildID, &r.Run, &r.Label, &r.Provider, &r.Arch, &r.Type, (*string)(&r.Status),
+			&started, &finished, &r.Folder, &r.Link, &r.Roster, &disruption); err != nil {
+			return err
+		}
+		r.Started, r.Finished = time.Unix(0, started).UTC(), time.Unix(0, finished).UTC()
+		err := decode(disruption, &r.Disruption)
+		runs = append(runs, r)
+		return err
+	})
+	return runs, err
+}
+
+// JobRunID returns the id of a job run, or 0 if the history does not hold it.
+func (s *Store) JobRunID(ctx context.Context, job, buildID string) (id int64, err error) {
+	err = s.db.QueryRowContext(ctx, "SELECT coalesce(max(id), 0) FROM history_jobs WHERE job = ? AND build_id = ?", job, buildID).Scan(&id)
+	return id, s.explain("read", err)
+}
+
+// EachFinding visits the findings of these job runs, each run's in order. Visit must not use the store.
+func (s *Store) EachFinding(ctx context.Context, ids []int64, visit func(jobRun int64, finding Finding)) error {
+	const query = "SELECT job_run, kind, signature, source, name, text FROM history_findings WHERE job_run"
+	return s.eachOf(ctx, ids, query, " ORDER BY job_run, position", func(rows *sql.Rows) error {
+		var id int64
+		var f Finding
+		if err := rows.Scan(&id, (*string)(&f.Kind), &f.Signature, &f.Source, &f.Name, &f.Text); err != nil {
+			return err
+		}
+		visit(id, f)
+		return nil
+	})
+}
+
+// eachOf runs "QUERY IN (ids) ORDER" a few ids at a time, which lets running jobs use the connection in between.
+func (s *Store) eachOf(ctx context.Context, ids []int64, query, order string, scan func(*sql.Rows) error) error {
+	for chunk := range slices.Chunk(slices.Sorted(slices.Values(ids)), 500) {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		rows, err := s.db.QueryContext(uninterrupted(ctx), query+" IN ("+numbers(chunk)+")"+order)
+		if err == nil {
+			_, err = scanAll(rows, func(rows *sql.Rows) (struct{}, error) { return struct{}{}, scan(rows) })
+		}
+		if err != nil {
+			return s.explain("read", err)
+		}
+	}
+	return nil
+}
+
+// SeenBefore counts the job runs that had finished before a run began, with a finding of any of these signatures.
+// It also returns the signatures that none of them had.
+func (s *Store) SeenBefore(ctx context.Context, run result.Run, job string, signatures []int64) (seen result.Seen, unseen []int64, err error) {
+	earlier := `FROM history_findings f JOIN history_jobs j ON j.id = f.job_run
+		WHERE f.signature <> 0 AND f.signature IN (` + numbers(signatures) + ") AND j.finished <= ? AND j.run <> ?"
+	var last int64
+	err = s.db.QueryRowContext(ctx,
+		"SELECT count(DISTINCT j.id), count(DISTINCT j.job), count(DISTINCT CASE WHEN j.job = ? THEN j.id END), coalesce(max(j.finished), 0) "+earlier,
+		job, run.Started.UnixNano(), run.Run).Scan(&seen.Runs, &seen.Jobs, &seen.SameJob, &last)
+	if err != nil || seen.Runs == 0 {
+		return seen, signatures, s.explain("read", err)
+	}
+	seen.Last = time.Unix(0, last).UTC()
+	rows, err := s.db.QueryContext(ctx, "SELECT DISTINCT f.signature "+earlier, run.Started.UnixNano(), run.Run)
+	if err != nil {
+		return seen, nil, s.explain("read", err)
+	}
+	found, err := scanAll(rows, func(rows *sql.Rows) (signature int64, err error) {
+		err = rows.Scan(&signature)
+		return signature, err
+	})
+	return seen, slices.DeleteFunc(slices.Clone(signatures), func(one int64) bool { return slices.Contains(found, one) }), s.explain("read", err)
+}
+
+// numbers writes a list for IN. The driver takes quadratic time to bind as many parameters.
+func numbers(list []int64) string {
+	var text []byte
+	for _, number := range list {
+		text = append(strconv.AppendInt(text, number, 10), ',')
+	}
+	return strings.TrimSuffix(string(text), ",")
+}
