@@ -61,7 +61,7 @@ func causesOf(run result.Run, job result.Job) []cause {
 		subject := job.Subject(failure)
 		c := cause{
 			Title: result.OneLine(subject + " " + failure.Status.Past()), Status: failure.Status,
-			Message: result.Clip(result.Plain(strings.TrimPrefix(failure.Message, subject+": ")), 8<<10), Novelty: novelty(failure.Seen),
+			Message: result.Clip(result.Plain(failure.Message), 8<<10), Novelty: novelty(failure.Seen),
 		}
 		if failure.Seen != nil {
 			c.NewTests = failure.Seen.NewTests

@@ -18,7 +18,7 @@ func (j Job) StepOf(failure Failure) *Step {
 // GateOf returns the gate that a failure blames, or nil.
 func (j Job) GateOf(failure Failure) *Gate {
 	for i, gate := range slices.Backward(j.Gates) {
-		if failure.Step == nil && gate.Status.Bad() && !gate.Superseded && gate.Reason != "" && strings.Contains(failure.Message, gate.Reason) {
+		if failure.Stage == StageReady && opensWith(failure, "gate "+gate.Name, gate.Status) {
 			return &j.Gates[i]
 		}
 	}
@@ -28,15 +28,17 @@ func (j Job) GateOf(failure Failure) *Gate {
 // MonitorOf returns the monitor that a failure blames, or nil.
 func (j Job) MonitorOf(failure Failure) *Monitor {
 	for i, monitor := range j.Monitors {
-		named := slices.Contains(strings.FieldsFunc(strings.TrimSuffix(failure.Message, monitor.Reason), isNameBreak), monitor.Name)
-		if failure.Stage == StageMonitor && monitor.Status.Bad() && strings.HasSuffix(failure.Message, monitor.Reason) && named {
+		if failure.Stage == StageMonitor && opensWith(failure, "monitor "+monitor.Name, monitor.Status) {
 			return &j.Monitors[i]
 		}
 	}
 	return nil
 }
 
-func isNameBreak(r rune) bool { return r == ' ' || r == ':' || r == '"' }
+// opensWith recognises a failure's subject by its message, which is all that names a gate or monitor.
+func opensWith(failure Failure, subject string, status Status) bool {
+	return strings.HasPrefix(failure.Message, subject+" "+string(status)+":")
+}
 
 // Subject names what a failure blames: "suite e2e (on member-0)", "gate ready", "monitor reads", or else its stage.
 func (j Job) Subject(failure Failure) string {

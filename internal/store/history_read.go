@@ -122,7 +122,7 @@ func (s *Store) SeenBefore(ctx context.Context, run result.Run, job string, sign
 	return seen, slices.DeleteFunc(slices.Clone(signatures), func(one int64) bool { return slices.Contains(found, one) }), s.explain("read", err)
 }
 
-// numbers writes a list for IN. The driver takes quadratic time to bind as many parameters.
+// numbers writes a list for IN.
 func numbers(list []int64) string {
 	var text []byte
 	for _, number := range list {
