@@ -1,11 +1,10 @@
 package report
 
 import (
-	"cmp"
 	"fmt"
 	"io"
-	"strings"
 	"sync"
+	"time"
 
 	"orchestrator/internal/result"
 )
@@ -35,18 +34,16 @@ type lines struct {
 }
 
 func (l *lines) Event(event result.Event) {
-	line := result.OneLine(event.Text)
-	if event.Job != "" {
-		line = strings.TrimSuffix(fmt.Sprintf("%s %s: %s", event.Job, stateOf(event), line), ": ")
-	}
+	text := result.OneLine(event.Text)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	last := l.last[event.Job]
-	if line == last || event.Text == "" && strings.HasPrefix(last, line) {
+	if text == "" || text == l.last[event.Job] {
 		return
 	}
-	l.last[event.Job] = line
-	fmt.Fprintln(l.to, event.Time.Format("15:04:05"), line)
+	if l.last[event.Job] = text; event.Job != "" {
+		text = event.Job + ": " + text
+	}
+	fmt.Fprintln(l.to, event.Time.Local().Format(time.TimeOnly), text)
 }
 
 func (l *lines) Write(text []byte) (int, error) {
@@ -57,15 +54,3 @@ func (l *lines) Write(text []byte) (int, error) {
 }
 
 func (l *lines) Close() {}
-
-func ended(status result.Status) bool {
-	return status != "" && status != result.Pending && status != result.Running
-}
-
-// stateOf returns the job's stage, or its verdict once it has one.
-func stateOf(event result.Event) string {
-	if ended(event.Status) {
-		return string(event.Status)
-	}
-	return cmp.Or(string(event.Stage), string(event.Status))
-}
