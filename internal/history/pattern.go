@@ -14,9 +14,11 @@ import (
 // Pattern finds the lines that match a regular expression, as grep does.
 type Pattern struct {
 	expression *regexp.Regexp
-	// needles holds lower-case texts of which each match has one. Looking for them
-	// is many times quicker than running the expression. It is empty where none is known.
+	// needles holds texts of which each match has one. Looking for them is many
+	// times quicker than running the expression. It is empty where none is known.
 	needles []string
+	// folds says that case may not matter, and that the needles are folded.
+	folds bool
 }
 
 // Compile reads a regular expression in Go's syntax.
@@ -29,13 +31,23 @@ func Compile(expression string) (*Pattern, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Pattern{compiled, needlesOf(tree)}, nil
+	pattern := &Pattern{compiled, needlesOf(tree), foldsCase(tree)}
+	if pattern.folds {
+		for i, needle := range pattern.needles {
+			pattern.needles[i] = fold(needle)
+		}
+	}
+	return pattern, nil
+}
+
+func foldsCase(tree *syntax.Regexp) bool {
+	return tree.Flags&syntax.FoldCase != 0 || slices.ContainsFunc(tree.Sub, foldsCase)
 }
 
 func needlesOf(tree *syntax.Regexp) (needles []string) {
 	switch tree.Op {
 	case syntax.OpLiteral:
-		return []string{fold(string(tree.Rune))}
+		return []string{string(tree.Rune)}
 	case syntax.OpCapture, syntax.OpPlus:
 		return needlesOf(tree.Sub[0])
 	case syntax.OpConcat:
@@ -88,8 +100,10 @@ func (p *Pattern) mayMatch(text string) bool {
 	if len(p.needles) == 0 {
 		return true
 	}
-	folded := fold(text)
-	return slices.ContainsFunc(p.needles, func(needle string) bool { return strings.Contains(folded, needle) })
+	if p.folds {
+		text = fold(text)
+	}
+	return slices.ContainsFunc(p.needles, func(needle string) bool { return strings.Contains(text, needle) })
 }
 
 // firstMatch returns the first line of text that matches.

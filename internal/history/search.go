@@ -9,10 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
-
-	"github.com/sourcegraph/conc/iter"
 
 	"orchestrator/internal/artifact"
 	"orchestrator/internal/result"
@@ -124,52 +121,6 @@ func Search(ctx context.Context, db *store.Store, query Query) (Found, error) {
 		return cmp.Or(cmp.Compare(b.Impact, a.Impact), b.Matched-a.Matched, cmp.Compare(a.Job, b.Job))
 	})
 	return found, nil
-}
-
-func (q Query) searchFindings(ctx context.Context, db *store.Store, ids []int64, matches map[int64]Match) error {
-	return db.EachFinding(ctx, ids, func(id int64, finding store.Finding) {
-		wanted := q.Failures
-		if finding.Kind == store.FoundSpan {
-			wanted = q.Spans
-		}
-		if _, matched := matches[id]; matched || !wanted {
-			return
-		}
-		// The name and the first line also count as one line, so that a pattern can run from an object into its message.
-		first, _, _ := strings.Cut(finding.Text, "\n")
-		if line, found := q.Pattern.firstMatch(finding.Text); found {
-			matches[id] = Match{string(finding.Kind), finding.Name, q.Pattern.excerpt(line)}
-		} else if _, found := q.Pattern.firstMatch(finding.Name + "\n" + finding.Name + " " + first); found {
-			matches[id] = Match{string(finding.Kind), finding.Name, q.Pattern.excerpt(first)}
-		}
-	})
-}
-
-func (q Query) searchFolders(ctx context.Context, db *store.Store, ids []int64, matches map[int64]Match) (gone int, err error) {
-	type outcome struct {
-		match          Match
-		present, found bool
-	}
-	unmatched := slices.DeleteFunc(ids, func(id int64) bool { _, matched := matches[id]; return matched })
-	for chunk := range slices.Chunk(unmatched, 1000) {
-		runs, err := db.JobRuns(ctx, chunk)
-		if err != nil {
-			return 0, err
-		}
-		for i, searched := range iter.Map(runs, func(run *store.JobRun) (o outcome) {
-			if o.present = present(*run); o.present && ctx.Err() == nil {
-				o.match, o.found = q.Pattern.searchLogs(run.Folder)
-			}
-			return o
-		}) {
-			if searched.found {
-				matches[runs[i].ID] = searched.match
-			} else if !searched.present {
-				gone++
-			}
-		}
-	}
-	return gone, ctx.Err()
 }
 
 func (q Query) hits(ctx context.Context, db *store.Store, matching []store.Outline, matches map[int64]Match) ([]Hit, error) {

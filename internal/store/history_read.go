@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"database/sql"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -83,11 +84,17 @@ func (s *Store) EachFinding(ctx context.Context, ids []int64, visit func(jobRun 
 
 // eachOf runs "QUERY IN (ids) ORDER" a few ids at a time, which lets running jobs use the connection in between.
 func (s *Store) eachOf(ctx context.Context, ids []int64, query, order string, scan func(*sql.Rows) error) error {
-	for chunk := range slices.Chunk(slices.Sorted(slices.Values(ids)), 500) {
+	for chunk := range slices.Chunk(slices.Compact(slices.Sorted(slices.Values(ids))), 500) {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		rows, err := s.db.QueryContext(uninterrupted(ctx), query+" IN ("+numbers(chunk)+")"+order)
+		// A range is read in one sweep, where a list is sought id by id.
+		first, last := chunk[0], chunk[len(chunk)-1]
+		among := fmt.Sprintf(" BETWEEN %d AND %d", first, last)
+		if last-first != int64(len(chunk)-1) {
+			among = " IN (" + numbers(chunk) + ")"
+		}
+		rows, err := s.db.QueryContext(uninterrupted(ctx), query+among+order)
 		if err == nil {
 			_, err = scanAll(rows, func(rows *sql.Rows) (struct{}, error) { return struct{}{}, scan(rows) })
 		}
