@@ -18,9 +18,11 @@ type Probes struct {
 	// Command returns one problem for each node on which the command did not exit 0.
 	Command  func(ctx context.Context, command pipelines.Command) ([]Problem, error)
 	ReadFile func(pipelines.File) ([]byte, error)
-	// Dial reaches a url or an address. Nil dials directly, as endpoints always are.
-	Dial       Dialer
-	Kubernetes Observer
+	// Dial reaches a url or an address. Nil dials directly.
+	Dial Dialer
+	// DialEndpoint reaches an endpoint's addresses, where only a tunnel leads to them. Nil dials directly.
+	DialEndpoint Dialer
+	Kubernetes   Observer
 }
 
 // Observe is an Observer for every kind of check.
@@ -95,6 +97,9 @@ func (p Probes) addresses(ctx context.Context, endpoint, otherwise string) ([]st
 }
 
 func (p Probes) dialer(endpoint string) Dialer {
+	if endpoint != "" && p.DialEndpoint != nil {
+		return p.DialEndpoint
+	}
 	if endpoint != "" || p.Dial == nil {
 		return new(net.Dialer).DialContext
 	}
