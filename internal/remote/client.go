@@ -23,6 +23,9 @@ var (
 	errClosed      = errors.New("the SSH client is closed")
 )
 
+// IsDropped reports whether an error is the loss of a connection while a command ran.
+func IsDropped(err error) bool { return errors.Is(err, errDropped) }
+
 // Patience is how long a node may stay away.
 type Patience struct {
 	// Boot applies until the node has answered once, Return after that, and

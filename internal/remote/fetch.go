@@ -126,10 +126,10 @@ func extract(root *os.Root, header *tar.Header, content io.Reader) error {
 func IsGlob(pattern string) bool { return strings.ContainsAny(pattern, "*?[{") }
 
 // Glob returns the paths on the node that match a pattern, as LocalGlob would there.
-func (c *Client) Glob(ctx context.Context, pattern string) ([]string, error) {
+func (c *Client) Glob(ctx context.Context, dir, pattern string) ([]string, error) {
 	pattern = path.Clean(pattern)
 	if !IsGlob(pattern) {
-		output, err := c.Output(ctx, fmt.Sprintf("if [ -e %[1]s ] || [ -h %[1]s ]; then echo found; fi", Quote(pattern)))
+		output, err := c.Output(ctx, fmt.Sprintf("if cd %s && { [ -e %[2]s ] || [ -h %[2]s ]; }; then echo found; fi", Quote(dir), Quote(pattern)))
 		if lastLine(output) != "found" {
 			return nil, err
 		}
@@ -140,7 +140,7 @@ func (c *Client) Glob(ctx context.Context, pattern string) ([]string, error) {
 	if !strings.Contains(rest, "**") {
 		depth = fmt.Sprintf("-maxdepth %d", strings.Count(rest, "/")+1)
 	}
-	output, err := c.Output(ctx, fmt.Sprintf("cd -- %s 2>/dev/null && find . %s -print0 2>/dev/null; :", Quote(base), depth))
+	output, err := c.Output(ctx, fmt.Sprintf("cd %s && cd -- %s && find . %s -print0; :", Quote(dir), Quote(base), depth))
 	var matches []string
 	for name := range strings.SplitSeq(output, "\x00") {
 		if name, ok := strings.CutPrefix(name, "./"); ok && doublestar.MatchUnvalidated(rest, name) {

@@ -61,6 +61,20 @@ type Spool struct {
 	Env map[string]string
 }
 
+// relayMarker is the variable by which the process that writes a spool is found.
+const relayMarker = "ORCHESTRATOR_LOG"
+
+// Settle waits until the spool is final, once all that wrote to it has ended. Past a limit it ends the relay.
+func (s Spool) Settle(ctx context.Context, limit time.Duration) error {
+	relay := process.Selection{Variable: relayMarker, Value: s.ID}
+	for until := time.Now().Add(limit); time.Now().Before(until) && ctx.Err() == nil; time.Sleep(5 * time.Millisecond) {
+		if found, err := relay.Find(); err != nil || len(found) == 0 {
+			return err
+		}
+	}
+	return relay.End(ctx, 0)
+}
+
 // Process is a command that was started on this machine.
 type Process struct {
 	// Session is its session, which is known to be ours up to the command's end.
@@ -186,7 +200,7 @@ func (p *Process) whole() string { return p.spool.Path + ".whole" }
 func (p *Process) startRelay() {
 	p.relaying = make(chan struct{})
 	command := exec.Command("/bin/sh", "-c", relay, "orchestrator-log", p.whole())
-	command.Env = append(Environ(p.spool.Env), "PATH=/usr/bin:/bin:"+os.Getenv("PATH"))
+	command.Env = append(Environ(p.spool.Env), relayMarker+"="+p.spool.ID, "PATH=/usr/bin:/bin:"+os.Getenv("PATH"))
 	command.Dir, command.SysProcAttr = filepath.Dir(p.spool.Path), &syscall.SysProcAttr{Setsid: true}
 	spool, err := os.OpenFile(p.spool.Path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err == nil {

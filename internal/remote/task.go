@@ -191,6 +191,12 @@ func (t *Task) Stop(ctx context.Context, grace time.Duration) error {
 	return err
 }
 
+// Started reports whether the command is known to have begun, and so to have had all its files.
+func (t *Task) Started(ctx context.Context) bool {
+	_, err := t.client.Output(ctx, t.script(`[ -s "$d/pid" ]`))
+	return err == nil
+}
+
 // Touch makes an empty file on the node.
 func (t *Task) Touch(ctx context.Context, path string) error {
 	_, err := t.client.Output(ctx, ": >"+Quote(path))

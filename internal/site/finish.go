@@ -1,0 +1,129 @@
+package site
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"time"
+
+	"github.com/sourcegraph/conc/pool"
+
+	"orchestrator/internal/process"
+	"orchestrator/internal/remote"
+	"orchestrator/internal/result"
+)
+
+// relayPatience bounds the wait for the last output of processes that have ended.
+const relayPatience = 2 * time.Second
+
+// Stop ends steps that an earlier process started and did not see end, and keeps their output.
+func (s *Site) Stop(ctx context.Context, ids []result.StepID) error {
+	stopping := pool.New().WithErrors()
+	for _, id := range ids {
+		stopping.Go(func() error {
+			if err := s.stop(ctx, id); err != nil {
+				return fmt.Errorf("%s: %w", id, err)
+			}
+			return nil
+		})
+	}
+	return stopping.Wait()
+}
+
+func (s *Site) stop(ctx context.Context, id result.StepID) error {
+	w, err := s.loadWorkspace(id.Folder())
+	if errors.Is(err, errNewer) {
+		return err
+	}
+	if w.record.Remote {
+		err = w.stopOnNode(ctx)
+		return errors.Join(err, w.close())
+	}
+	if err := w.end(ctx); err != nil {
+		return err
+	}
+	defer s.masks.watch(w.path(sharedName))()
+	// The copy is only sure to be whole if the step was seen to start.
+	if w.record.Node != "" && w.record.Session != nil {
+		s.masks.look()
+		if err := s.merge(w.path(sharedName), w.record.Shared); err != nil {
+			w.note("%v", err)
+		}
+	}
+	return w.close()
+}
+
+func (w *workspace) end(ctx context.Context) error {
+	if err := w.processes().End(ctx, w.record.Grace); err != nil {
+		return err
+	}
+	w.occupied = false
+	return remote.Spool{Path: w.path(spoolName), ID: w.token}.Settle(ctx, relayPatience)
+}
+
+func (w *workspace) stopOnNode(ctx context.Context) error {
+	node, err := w.site.reach(ctx, w.record.Node)
+	if err != nil || node.client == nil {
+		// Nothing runs on a node that is off or gone.
+		return nil
+	}
+	task, err := node.client.Task(ctx, w.token)
+	if err == nil {
+		err = task.Stop(ctx, w.record.Grace)
+	}
+	if err != nil {
+		return err
+	}
+	spool, err := os.OpenFile(w.path(spoolName), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err == nil {
+		err = errors.Join(task.ReadLog(ctx, w.spooled(), spool), spool.Close())
+	}
+	if !task.Started(ctx) {
+		return err
+	}
+	if failed := errors.Join(removeAll(w.path(sharedName)), w.fetch(ctx, node.client, task)); failed != nil {
+		w.note("%v", failed)
+	}
+	return err
+}
+
+// Finish ends all that steps left running on this machine, in this process or an earlier one, and
+// publishes what they wrote last. What runs on a local node lives on until its cluster is destroyed.
+func (s *Site) Finish(ctx context.Context) error {
+	s.mutex.Lock()
+	open := maps.Clone(s.lingering)
+	s.mutex.Unlock()
+	var problems error
+	entries, _ := os.ReadDir(s.private(stepsName))
+	for _, entry := range entries {
+		if open[entry.Name()] != nil {
+			continue
+		}
+		if w, err := s.loadWorkspace(entry.Name()); errors.Is(err, errNewer) {
+			problems = errors.Join(problems, err)
+		} else {
+			open[entry.Name()] = w
+		}
+	}
+	finishing := pool.New().WithErrors()
+	for _, w := range open {
+		finishing.Go(func() error {
+			if w.record.Node != "" {
+				w.occupied = w.hasSurvivors()
+			} else if err := w.end(ctx); err != nil {
+				return err
+			}
+			return w.close()
+		})
+	}
+	if isFolder(s.private(checksName)) {
+		problems = errors.Join(problems, process.EndMarked(ctx, stepMarker, s.token(checksName), 0), removeAll(s.private(checksName)))
+	}
+	problems = errors.Join(problems, finishing.Wait())
+	if s.masks.look(); s.masks.outdated() {
+		problems = errors.Join(problems, s.hideLate())
+	}
+	return problems
+}

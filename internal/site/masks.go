@@ -1,0 +1,161 @@
+package site
+
+import (
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"orchestrator/internal/remote"
+	"orchestrator/internal/secret"
+	"orchestrator/pipelines"
+)
+
+// masks knows the job's secrets: those declared, and those found in mask_files so far.
+type masks struct {
+	secret.Masker
+	site *Site
+	// files holds mask_files, relative to SHARED_DIR.
+	files []string
+	// declared returns the content of the declared secrets, which are hidden from its first call.
+	declared func() []string
+
+	mutex sync.Mutex
+	made  []string
+	// copies holds the SHARED_DIR of each step that is running on a local node.
+	copies map[string]bool
+	read   map[string]fileStamp
+	// oldest is the earliest version with which anything was published, if published is set.
+	oldest    int
+	published bool
+}
+
+// fileStamp changes when a file does.
+type fileStamp struct {
+	size     int64
+	modified time.Time
+}
+
+func stampOf(info os.FileInfo) fileStamp { return fileStamp{info.Size(), info.ModTime()} }
+
+func newMasks(s *Site) *masks {
+	m := &masks{site: s, copies: map[string]bool{}, read: map[string]fileStamp{}}
+	for _, name := range s.config.Job.MaskFiles {
+		m.files = append(m.files, remote.Below(strings.TrimPrefix(name, "$SHARED_DIR/")))
+	}
+	m.declared = sync.OnceValue(func() []string {
+		contents := secret.Contents(s.config.Job.Dir, secretsOf(s.config))
+		m.Add(contents...)
+		return contents
+	})
+	return m
+}
+
+func secretsOf(config Config) []pipelines.Secret {
+	all := map[pipelines.Secret]bool{}
+	add := func(named map[string]pipelines.Secret) {
+		for _, secret := range named {
+			all[secret] = true
+		}
+	}
+	for _, secret := range config.Secrets {
+		all[secret] = true
+	}
+	for _, step := range config.Job.Steps {
+		add(step.Secrets)
+	}
+	if cluster := config.Job.Cluster; cluster != nil {
+		for _, provider := range cluster.Providers {
+			add(provider.Secrets)
+		}
+	}
+	return slices.Collect(maps.Keys(all))
+}
+
+func (m *masks) load() error {
+	made, err := load[[]concealed](m.site.private(secretsName))
+	m.made = m.Add(convert[string](made)...)
+	// An earlier process may have published before it knew them.
+	m.published = m.site.config.Recovered && len(m.files) > 0
+	return err
+}
+
+// look takes up what mask_files hold now. Called after output is read and before it is masked,
+// it knows every secret that a step wrote to a file before printing it.
+func (m *masks) look() {
+	m.declared()
+	if len(m.files) == 0 {
+		return
+	}
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	for _, dir := range append(slices.Collect(maps.Keys(m.copies)), m.site.private(sharedName)) {
+		for _, pattern := range m.files {
+			names, _ := remote.LocalGlob(dir, pattern)
+			for _, name := range names {
+				m.lookAt(filepath.Join(dir, name))
+			}
+		}
+	}
+}
+
+func (m *masks) lookAt(path string) {
+	info, err := os.Stat(path)
+	if err != nil || !info.IsDir() && m.read[path] == stampOf(info) {
+		return
+	}
+	// A file can change again within one tick of the file system's clock.
+	if time.Since(info.ModTime()) > 2*time.Second {
+		m.read[path] = stampOf(info)
+	}
+	m.remember(secret.ReadAll(path))
+}
+
+// found hides secrets that were made at run time.
+func (m *masks) found(contents ...string) {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	m.remember(contents)
+}
+
+// remember outlasts the file and this process. If it cannot write, this process still hides the secret.
+func (m *masks) remember(contents []string) {
+	if added := m.Add(contents...); len(added) > 0 {
+		m.made = append(m.made, added...)
+		_ = save(m.site.private(secretsName), convert[concealed](m.made))
+	}
+}
+
+// watch makes look read a copy of SHARED_DIR too, until the returned function is called.
+func (m *masks) watch(dir string) (forget func()) {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	m.copies[dir] = true
+	return func() {
+		m.mutex.Lock()
+		defer m.mutex.Unlock()
+		delete(m.copies, dir)
+	}
+}
+
+// publishing notes that files are about to be masked with what is known now, and returns its version.
+func (m *masks) publishing() int {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	if !m.published {
+		m.oldest, m.published = m.Version(), true
+	}
+	return m.Version()
+}
+
+// outdated reports whether anything was published before the newest secret was known, and starts afresh.
+func (m *masks) outdated() bool {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	outdated := m.published && m.oldest < m.Version()
+	m.oldest = m.Version()
+	return outdated
+}

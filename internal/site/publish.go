@@ -1,0 +1,199 @@
+package site
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"orchestrator/internal/remote"
+	"orchestrator/internal/secret"
+)
+
+// artifact is one thing to publish, by its path below ARTIFACT_DIR.
+type artifact struct {
+	name string
+	kind fs.FileMode
+	// target is where a link leads in the end, below ARTIFACT_DIR.
+	target string
+}
+
+// publishArtifacts puts ARTIFACT_DIR under Out, masked. One file that fails costs none of the others.
+func (w *workspace) publishArtifacts() error {
+	dir := w.path(artifactsName)
+	if !isFolder(dir) {
+		return nil
+	}
+	masks := w.site.masks
+	var first error
+	// All links are judged before any file is moved.
+	for _, found := range w.listArtifacts(dir, ".", &first) {
+		masks.publishing()
+		to := filepath.Join(w.out(artifactsName), masks.Mask(found.name))
+		if info, err := os.Lstat(to); err == nil && (info.Mode().Type() != found.kind || found.kind == fs.ModeSymlink) {
+			_ = os.RemoveAll(to)
+		}
+		err := os.MkdirAll(filepath.Dir(to), 0o755)
+		switch {
+		case err != nil:
+		case found.kind == fs.ModeDir:
+			err = os.MkdirAll(to, 0o755)
+		case found.kind == fs.ModeSymlink:
+			target, _ := filepath.Rel(filepath.Dir(to), filepath.Join(w.out(artifactsName), masks.Mask(found.target)))
+			err = os.Symlink(target, to)
+		default:
+			err = w.publishFile(filepath.Join(dir, found.name), to)
+		}
+		if first == nil && err != nil && (!w.occupied || !errors.Is(err, fs.ErrNotExist)) {
+			first = fmt.Errorf("%s: %w", found.name, err)
+		}
+	}
+	if first != nil {
+		return fmt.Errorf("keep the artifacts: %w", first)
+	}
+	return nil
+}
+
+func (w *workspace) listArtifacts(dir, folder string, first *error) (found []artifact) {
+	entries, err := os.ReadDir(filepath.Join(dir, folder))
+	if errors.Is(err, fs.ErrPermission) && os.Chmod(filepath.Join(dir, folder), 0o700) == nil {
+		entries, err = os.ReadDir(filepath.Join(dir, folder))
+	}
+	if *first == nil && !errors.Is(err, fs.ErrNotExist) {
+		*first = err
+	}
+	for _, entry := range entries {
+		next := artifact{name: filepath.Join(folder, entry.Name()), kind: entry.Type()}
+		switch next.kind {
+		case 0:
+			found = append(found, next)
+		case fs.ModeDir:
+			found = append(append(found, next), w.listArtifacts(dir, next.name, first)...)
+		case fs.ModeSymlink:
+			if next.target = linkTarget(dir, next.name); next.target != "" {
+				found = append(found, next)
+			} else {
+				w.leaveOut(next.name, "a link that leads to no other artifact")
+			}
+		default:
+			w.leaveOut(next.name, "not a plain file")
+		}
+	}
+	return found
+}
+
+func (w *workspace) leaveOut(name, why string) {
+	if _, noted := w.copied[name]; !noted {
+		w.copied[name] = fileStamp{}
+		w.note("left out %s: %s", name, why)
+	}
+}
+
+// linkTarget returns where a link leads, if that is a file in the folder, or a folder there that does not hold the link.
+func linkTarget(dir, name string) string {
+	root, err := filepath.EvalSymlinks(dir)
+	if err != nil {
+		return ""
+	}
+	target, err := filepath.EvalSymlinks(filepath.Join(root, name))
+	if err != nil || !within(root, target) || within(target, filepath.Join(root, name)) {
+		return ""
+	}
+	if info, err := os.Lstat(target); err != nil || !info.IsDir() && !info.Mode().IsRegular() {
+		return ""
+	}
+	return strings.TrimPrefix(target, root+"/")
+}
+
+// publishFile moves a file where it can. One that something else may still write is first copied within the workspace.
+func (w *workspace) publishFile(from, to string) error {
+	file, info, err := openPlain(from, noFollow)
+	if errors.Is(err, fs.ErrPermission) && os.Chmod(from, 0o600) == nil {
+		file, info, err = openPlain(from, noFollow)
+	}
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if stamp, ok := w.copied[from]; ok && stamp == stampOf(info) {
+		return nil
+	}
+	mode := 0o644 | info.Mode()&0o111
+	copyTo := func(file io.Reader) func(io.Writer) error {
+		return func(to io.Writer) error {
+			_, err := io.CopyN(to, file, info.Size())
+			if errors.Is(err, io.EOF) {
+				return nil
+			}
+			return err
+		}
+	}
+	if stat, ok := info.Sys().(*syscall.Stat_t); w.occupied || !ok || stat.Nlink > 1 {
+		w.copied[from] = stampOf(info)
+		from = w.path("copy")
+		if err := remote.Replace(from, mode, copyTo(file)); err != nil {
+			return err
+		}
+		defer os.Remove(from)
+		if file, err = os.Open(from); err != nil {
+			return err
+		}
+		defer file.Close()
+	}
+	if hidden, err := w.site.hide(file, to, mode); hidden || err != nil {
+		return err
+	}
+	if file.Chmod(mode) == nil && os.Rename(from, to) == nil {
+		return nil
+	}
+	return remote.Replace(to, mode, copyTo(file))
+}
+
+// hide writes a masked copy of a file to a path if the file holds a secret, and reports whether it does.
+func (s *Site) hide(file *os.File, to string, mode fs.FileMode) (bool, error) {
+	whole := func() io.Reader { return io.NewSectionReader(file, 0, 1<<62) }
+	if holds, err := s.masks.Holds(whole()); !holds || err != nil {
+		return false, err
+	}
+	err := remote.Replace(to, mode, func(to io.Writer) error { return s.masks.CopyFile(to, whole()) })
+	if err != nil || !strings.HasPrefix(filepath.Base(to), "junit") || filepath.Ext(to) != ".xml" {
+		return true, err
+	}
+	masked, err := os.Open(to)
+	if err != nil {
+		return true, err
+	}
+	defer masked.Close()
+	if !secret.WellFormed(masked) && secret.WellFormed(whole()) {
+		err = remote.Replace(to, mode, func(to io.Writer) error { return s.masks.CopyXML(to, whole()) })
+	}
+	return true, err
+}
+
+// hideLate masks all that is published once more. A file that cannot be masked is removed.
+func (s *Site) hideLate() (problems error) {
+	var named []string
+	_ = filepath.WalkDir(filepath.Join(s.config.Out, "artifacts"), func(path string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return nil
+		}
+		if below, _ := filepath.Rel(s.config.Out, path); strings.Count(below, "/") > 2 && s.masks.Mask(entry.Name()) != entry.Name() {
+			named = append(named, path)
+		}
+		if file, info, err := openPlain(path, noFollow); err == nil {
+			defer file.Close()
+			if _, err := s.hide(file, path, info.Mode().Perm()); err != nil {
+				problems = errors.Join(problems, fmt.Errorf("mask %s: %w", path, err), os.Remove(path))
+			}
+		}
+		return nil
+	})
+	for i := len(named) - 1; i >= 0; i-- {
+		_ = os.Rename(named[i], filepath.Join(filepath.Dir(named[i]), s.masks.Mask(filepath.Base(named[i]))))
+	}
+	return problems
+}

@@ -1,0 +1,214 @@
+package site
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/sourcegraph/conc"
+	"github.com/sourcegraph/conc/panics"
+
+	"orchestrator/internal/remote"
+	"orchestrator/internal/result"
+	"orchestrator/pipelines"
+	"orchestrator/providers"
+)
+
+// execution is one run of a step in one place.
+type execution struct {
+	*workspace
+	verdict
+	step pipelines.Step
+	id   result.StepID
+	// node is nil on this machine.
+	node *node
+	// base is SHARED_DIR as the step found it, on a node.
+	base snapshot
+	// deadline is when the step's time is up. It is set when the step starts.
+	deadline time.Time
+}
+
+// Run executes a step once for each id, all at once, and returns when all have ended.
+// It hands each outcome to done as it comes, one at a time.
+func (s *Site) Run(ctx context.Context, step pipelines.Step, ids []result.StepID, done func(result.Step)) {
+	trouble := s.makeFolders()
+	var base snapshot
+	if slices.ContainsFunc(ids, func(id result.StepID) bool { return id.Node != "" }) {
+		var err error
+		// The step that filled it has been blamed, and a teardown must be able to pass.
+		if base, err = s.snapshot(); !errors.Is(err, errSharedFull) || !cleansUp(step) {
+			trouble = errors.Join(trouble, err)
+		}
+	}
+	var running conc.WaitGroup
+	var reporting sync.Mutex
+	for _, id := range ids {
+		running.Go(func() {
+			x := &execution{step: step, id: id, base: base}
+			x.outcome = result.Step{StepID: id, Status: result.Passed, Started: time.Now(), Optional: step.Optional}
+			x.blame(trouble)
+			if crash := panics.Try(func() { x.run(ctx, s) }); crash != nil {
+				x.blame(fmt.Errorf("internal error: %v", crash.Value))
+			}
+			x.outcome.Reason, x.outcome.Finished = oneLine(s.Mask(x.outcome.Reason)), time.Now()
+			reporting.Lock()
+			defer reporting.Unlock()
+			done(x.outcome)
+		})
+	}
+	running.Wait()
+}
+
+func cleansUp(step pipelines.Step) bool {
+	return step.Kind == pipelines.Collect || step.Kind == pipelines.Teardown
+}
+
+func (x *execution) run(ctx context.Context, s *Site) {
+	if ctx.Err() != nil {
+		x.abort(ctx)
+		return
+	}
+	var err error
+	x.workspace, err = s.newWorkspace(x.id, x.step.Grace.Std())
+	x.blame(err)
+	x.blame(x.openLog())
+	if x.id.Node != "" {
+		x.node, err = s.reach(ctx, x.id.Node)
+	}
+	switch {
+	case x.id.Node != "" && err != nil:
+		x.cannotStart(ctx, err)
+	case x.node != nil && x.node.client != nil:
+		x.runOverSSH(ctx)
+	default:
+		x.runHere(ctx)
+	}
+	x.judgeFiles()
+	if x.outcome.Status != result.Passed && x.outcome.ExitCode == nil {
+		x.note("%s: %s", x.outcome.Status, x.outcome.Reason)
+	}
+	x.blame(x.close())
+	if x.step.Reboot && x.node != nil && x.outcome.Status == result.Passed {
+		if err := s.Power(ctx, x.id.Node, providers.Reboot); err != nil {
+			x.cannotStart(ctx, err)
+		}
+	}
+}
+
+func (x *execution) hasCommand() bool { return x.step.Run != "" || x.step.Script != nil }
+
+// stage adds to a command's staging what only a step has.
+func (x *execution) stage(ctx context.Context, dir, home string) (*staging, error) {
+	g, err := x.site.stage(ctx, x.step.Command, x.node, dir, home)
+	if err != nil {
+		return nil, err
+	}
+	x.blame(g.trouble)
+	g.Env[stepMarker], g.Env["VALUES_FILE"] = x.token, path.Join(dir, valuesFile)
+	g.Env["ARTIFACT_DIR"] = g.addFolder(artifactsName)
+	g.Env["ARTIFACTS"] = g.Env["ARTIFACT_DIR"]
+	if x.node != nil {
+		g.Env["SHARED_DIR"] = path.Join(dir, sharedName)
+		g.items = append(g.items, x.base.items(g.Env["SHARED_DIR"])...)
+		x.record.Shared = x.base.versions()
+	}
+	if x.step.Kind == pipelines.Suite {
+		g.Env["WHEN"], g.Env["UPGRADE_DONE"] = cmp.Or(x.id.When, pipelines.After), x.site.private(upgradeDoneName)
+		g.Env["SHARD_INDEX"], g.Env["SHARD_COUNT"] = "0", strconv.Itoa(max(1, x.step.Shards))
+		if x.id.Shard != nil {
+			g.Env["SHARD_INDEX"] = strconv.Itoa(*x.id.Shard)
+		}
+	}
+	for _, destination := range slices.Sorted(maps.Keys(x.step.Files)) {
+		file := x.step.Files[destination]
+		to := fromHome(destination)
+		if !path.IsAbs(to) {
+			to = path.Join(g.Dir, to)
+		}
+		items, err := x.site.admitted.items(file, to)
+		if err != nil {
+			return nil, err
+		}
+		if into := strings.HasSuffix(destination, "/") || to == g.Dir; into && len(items) == 1 && items[0].Path == to && !items[0].Mode.IsDir() {
+			items[0].Path = path.Join(to, path.Base(file.Path))
+		}
+		g.items = append(g.items, items...)
+	}
+	return g, nil
+}
+
+// fromHome makes a path under "~/" or "$HOME/" relative: steps on a node start in its home.
+func fromHome(name string) string {
+	if first, rest, _ := strings.Cut(name, "/"); first == "~" || first == "$HOME" {
+		return path.Join(".", rest)
+	}
+	return path.Clean(name)
+}
+
+// begin starts the step's clock. Waiting for a node to boot is not the step's time.
+// Called again, for the step's paths, it gives what is left, and at least the grace.
+func (x *execution) begin(ctx context.Context) (context.Context, context.CancelFunc) {
+	if x.step.Timeout <= 0 {
+		return context.WithCancel(ctx)
+	}
+	if !x.deadline.IsZero() {
+		return context.WithTimeout(ctx, max(time.Until(x.deadline), x.step.Grace.Std()))
+	}
+	x.deadline = time.Now().Add(x.step.Timeout.Std())
+	return context.WithDeadline(ctx, x.deadline)
+}
+
+// judgeExit takes note of how the command ended.
+func (x *execution) judgeExit(ctx context.Context, exit remote.Exit, err error) {
+	switch {
+	case exit.Stopped && ctx.Err() != nil:
+		x.abort(ctx)
+	case exit.Stopped:
+		x.timedOut()
+	case err != nil && !errors.Is(err, remote.ErrOutputLost):
+	case exit.Signaled:
+		x.worsen(result.Failed, "ended by "+signalName(exit.Code-128))
+	default:
+		x.outcome.ExitCode = &exit.Code
+		if slices.Contains(x.step.InfraExitCodes, exit.Code) && exit.Code != 0 {
+			x.worsen(result.Errored, fmt.Sprintf("exit code %d, one of infra_exit_codes", exit.Code))
+		} else if exit.Code != 0 {
+			x.worsen(result.Failed, fmt.Sprintf("exit code %d", exit.Code))
+		}
+	}
+	x.blame(err)
+}
+
+func (x *execution) timedOut() {
+	x.worsen(result.Failed, "timed out after "+x.step.Timeout.String())
+}
+
+// judgeFiles reads what the step left in its workspace.
+func (x *execution) judgeFiles() {
+	x.site.masks.look()
+	values, err := readValues(x.path(valuesFile))
+	if x.outcome.Values = values; err != nil {
+		x.blame(failure{err})
+	}
+	if !isFolder(x.path(artifactsName)) {
+		return
+	}
+	tests, failed, err := result.CountJUnit(x.path(artifactsName))
+	x.outcome.Tests = tests
+	if tests.Failed == 1 {
+		x.worsen(result.Failed, "1 test failed: "+someOf(failed, 1))
+	} else if tests.Failed > 1 {
+		x.worsen(result.Failed, fmt.Sprintf("%d tests failed: %s", tests.Failed, someOf(failed, tests.Failed)))
+	}
+	if err != nil {
+		x.blame(failure{err})
+	}
+}

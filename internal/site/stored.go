@@ -1,0 +1,82 @@
+package site
+
+import (
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"orchestrator/internal/remote"
+)
+
+// format is the version of the files in the private folder.
+const format = 1
+
+var errNewer = errors.New("was written by a later version of orchestrator: use that version")
+
+type stored[T any] struct {
+	Format  int `json:"format"`
+	Content T   `json:"content"`
+}
+
+// concealed is text that is stored in hex: it may hold any byte, and a search of the state does not turn it up.
+type concealed string
+
+func (c concealed) MarshalText() ([]byte, error) { return hex.AppendEncode(nil, []byte(c)), nil }
+
+func (c *concealed) UnmarshalText(text []byte) error {
+	plain, err := hex.AppendDecode(nil, text)
+	*c = concealed(plain)
+	return err
+}
+
+func convert[To, From ~string](from []From) []To {
+	to := make([]To, len(from))
+	for i, text := range from {
+		to[i] = To(text)
+	}
+	return to
+}
+
+func save[T any](path string, content T) error {
+	text, err := json.Marshal(stored[T]{Format: format, Content: content})
+	if err != nil {
+		return err
+	}
+	return writeFile(path, text)
+}
+
+// load returns the zero value for a file that does not exist.
+func load[T any](path string) (T, error) {
+	var file stored[T]
+	text, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return file.Content, nil
+	} else if err == nil {
+		err = json.Unmarshal(text, &file)
+	}
+	if file.Format > format {
+		return *new(T), fmt.Errorf("%s %w", path, errNewer)
+	} else if err != nil {
+		return *new(T), fmt.Errorf("read %s: %w", path, err)
+	}
+	return file.Content, nil
+}
+
+func (s *Site) writePrivate(name string, content []byte) error {
+	return writeFile(s.private(name), content)
+}
+
+func writeFile(path string, content []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	return remote.Replace(path, 0o600, func(file io.Writer) error {
+		_, err := file.Write(content)
+		return err
+	})
+}
