@@ -1,5 +1,88 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"syscall"
 
-func (a *app) gateCommands() []*cobra.Command { return nil }
+	"github.com/spf13/cobra"
+
+	"orchestrator/internal/check"
+	"orchestrator/internal/check/kube"
+	"orchestrator/internal/check/standalone"
+	"orchestrator/pipelines"
+)
+
+func (a *app) gateCommands() []*cobra.Command {
+	return []*cobra.Command{a.waitCommand(), a.watchCommand()}
+}
+
+// templateFlags is what wait and watch share.
+type templateFlags struct {
+	plan       planFlags
+	kubeconfig string
+	json       bool
+}
+
+func (f *templateFlags) register(command *cobra.Command) {
+	f.plan.registerVars(command)
+	command.Flags().StringVar(&f.kubeconfig, "kubeconfig", "", "the cluster's kubeconfig `file`, which may come later (default $KUBECONFIG, or ~/.kube/config)")
+	command.Flags().BoolVar(&f.json, "json", false, "print the verdict as JSON")
+}
+
+// observer returns the way to observe checks without a job. It refuses what could never work.
+func (f *templateFlags) observer(plan *pipelines.Plan, checks []pipelines.Check) (check.Observer, error) {
+	kubeconfig, named := f.kubeconfig, true
+	if kubeconfig == "" {
+		kubeconfig, named = os.Getenv("KUBECONFIG"), os.Getenv("KUBECONFIG") != ""
+	}
+	if home, err := os.UserHomeDir(); !named && err == nil {
+		kubeconfig = filepath.Join(home, ".kube", "config")
+	}
+	checks = slices.DeleteFunc(slices.Clone(checks), func(c pipelines.Check) bool { return c.Skip != "" })
+	if slices.ContainsFunc(checks, func(c pipelines.Check) bool { return c.Kubernetes != nil || c.KubeAPI != nil }) {
+		switch err := kube.CheckKubeconfig(kubeconfig); {
+		case errors.Is(err, kube.ErrNoKubeconfig) && !named:
+			return nil, usagef("there is no kubeconfig: name one with --kubeconfig or KUBECONFIG")
+		case err != nil && !errors.Is(err, kube.ErrNoKubeconfig):
+			return nil, usagef("%w", err)
+		}
+	}
+	observe, err := standalone.Observer(plan, checks, kubeconfig)
+	if err != nil {
+		return nil, usagef("%w", err)
+	}
+	return observe, nil
+}
+
+// untilSignal returns a context that the first signal ends. A second signal ends the process.
+func untilSignal(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	context.AfterFunc(ctx, stop)
+	return ctx, stop
+}
+
+// durationFlag is a flag that takes a duration as a pipeline writes it.
+type durationFlag struct {
+	value pipelines.Duration
+	set   bool
+}
+
+func (d *durationFlag) Set(text string) (err error) {
+	d.value, err = pipelines.ParseDuration(text)
+	d.set = true
+	return err
+}
+
+func (d *durationFlag) Type() string { return "duration" }
+
+func (d *durationFlag) String() string {
+	if !d.set {
+		return ""
+	}
+	return d.value.String()
+}

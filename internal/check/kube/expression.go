@@ -25,11 +25,8 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 	)
 })
 
-// CheckExpression returns the mistakes in the CEL of an assert or a message.
+// CheckExpression returns the mistakes in the CEL of an assert.
 func CheckExpression(text string) error {
-	if CheckMessage(text) == nil {
-		return nil
-	}
 	_, _, err := typeCheck(text, cel.BoolType)
 	return err
 }

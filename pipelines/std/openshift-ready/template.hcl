@@ -1,0 +1,164 @@
+# Waits until an OpenShift cluster has settled, and watches that it stays healthy.
+
+variable "stable_for" {
+  description = "How long everything must hold without a break."
+  default     = "2m"
+}
+
+variable "timeout" {
+  description = "How long to wait."
+  default     = "45m"
+}
+
+variable "version" {
+  description = "The release that the cluster and each operator must report. Empty accepts any."
+  default     = ""
+}
+
+variable "image" {
+  description = "The release image that the cluster must report. Empty accepts any."
+  default     = ""
+}
+
+variable "pools" {
+  description = "Whether the cluster has machine config pools. One with a hosted control plane has none."
+  type        = bool
+  default     = true
+}
+
+variable "operator_budget" {
+  description = "How long one operator may be unavailable or degraded in all."
+  default     = "0s"
+}
+
+variable "api_budget" {
+  description = "How long the API server, or one aggregated API, may be out of service in all."
+  default     = "2s"
+}
+
+variable "node_budget" {
+  description = "How long one node may be not ready in all. An upgrade restarts each."
+  default     = "30m"
+}
+
+variable "allow" {
+  description = "Known faults that the monitors count as flakes, by name. Each has the attributes of an allow block."
+  type = map(object({
+    match   = string
+    link    = string
+    expires = string
+    longest = optional(string)
+    when    = optional(list(string))
+  }))
+  default = {}
+}
+
+locals {
+  # A JSON string is a CEL string too.
+  target = { version = jsonencode(var.version), image = jsonencode(var.image) }
+}
+
+ready {
+  stable_for = var.stable_for
+  timeout    = var.timeout
+
+  kube_api "api" {}
+
+  # A live server always has some, but saved objects often leave them out.
+  kubernetes "apiservices" {
+    resource   = "apiservices.apiregistration.k8s.io"
+    min_count  = 0
+    conditions = { Available = "True" }
+  }
+
+  kubernetes "clusterversion" {
+    resource   = "clusterversions.config.openshift.io"
+    names      = ["version"]
+    conditions = { Available = "True", Failing = "False", Progressing = "False" }
+    assert     = templatefile("release.cel", local.target)
+    message    = templatefile("release-message.cel", local.target)
+  }
+
+  kubernetes "operators" {
+    resource   = "clusteroperators.config.openshift.io"
+    conditions = { Available = "True", Degraded = "False", Progressing = "False" }
+    assert     = templatefile("operator.cel", local.target)
+    message    = templatefile("operator-message.cel", local.target)
+  }
+
+  dynamic "kubernetes" {
+    for_each = var.pools ? ["pools"] : []
+    labels   = [kubernetes.value]
+    content {
+      resource = "machineconfigpools.machineconfiguration.openshift.io"
+      assert   = file("pool.cel")
+      message  = file("pool-message.cel")
+    }
+  }
+
+  kubernetes "nodes" {
+    resource   = "nodes"
+    conditions = { Ready = "True" }
+  }
+}
+
+monitor "operators" {
+  budget         = var.operator_budget
+  require_reason = true
+
+  kubernetes "operators" {
+    resource   = "clusteroperators.config.openshift.io"
+    conditions = { Available = "True", Degraded = "False" }
+  }
+
+  dynamic "allow" {
+    for_each = var.allow
+    labels   = [allow.key]
+    content {
+      match   = allow.value.match
+      link    = allow.value.link
+      expires = allow.value.expires
+      longest = allow.value.longest
+      when    = allow.value.when
+    }
+  }
+}
+
+monitor "api" {
+  budget = var.api_budget
+
+  kube_api "api" {}
+
+  dynamic "allow" {
+    for_each = var.allow
+    labels   = [allow.key]
+    content {
+      match   = allow.value.match
+      link    = allow.value.link
+      expires = allow.value.expires
+      longest = allow.value.longest
+      when    = allow.value.when
+    }
+  }
+}
+
+monitor "nodes" {
+  budget = var.node_budget
+
+  kubernetes "nodes" {
+    resource   = "nodes"
+    conditions = { Ready = "True" }
+  }
+
+  dynamic "allow" {
+    for_each = var.allow
+    labels   = [allow.key]
+    content {
+      match   = allow.value.match
+      link    = allow.value.link
+      expires = allow.value.expires
+      longest = allow.value.longest
+      when    = allow.value.when
+    }
+  }
+}

@@ -1,0 +1,65 @@
+#!/usr/bin/env bash
+# Asks for a release, and ends when the cluster has accepted it. Without a target, goes back one.
+set -euo pipefail
+
+fail() {
+  echo "$*" >&2
+  exit 1
+}
+
+field() { oc get clusterversion version --request-timeout=30s -o "jsonpath=$1"; }
+
+quoted() {
+  local text=${1//\\/\\\\}
+  printf '"%s"' "${text//\"/\\\"}"
+}
+
+is_target() { if [[ -n $TO_IMAGE ]]; then [[ $2 == "$TO_IMAGE" ]]; else [[ $1 == "$TO_VERSION" ]]; fi; }
+
+record() { printf 'OPENSHIFT_VERSION=%s\nOPENSHIFT_IMAGE=%s\n' "$1" "$2" >>"$VALUES_FILE"; }
+
+command -v oc >/dev/null || fail "oc is not on PATH: install the OpenShift client"
+
+if [[ -z $TO_VERSION$TO_IMAGE ]]; then
+  previous=$(field '{.status.history[1].version}|{.status.history[1].image}')
+  IFS='|' read -r TO_VERSION TO_IMAGE <<<"$previous"
+  [[ -n $TO_IMAGE ]] || fail "the cluster's history holds no release to go back to"
+  # The cluster refuses an older release unless it is forced.
+  FORCE=true
+fi
+target=${TO_IMAGE:-$TO_VERSION}
+# An earlier release must not stand in for this one if the step fails.
+record "$TO_VERSION" "$TO_IMAGE"
+
+current=$(field '{.status.desired.version}|{.status.desired.image}')
+IFS='|' read -r version image <<<"$current"
+! is_target "$version" "$image" || fail "the cluster is already at $target, so an upgrade would test nothing"
+echo "upgrading from $version to $target"
+
+if [[ $WITH_TESTS == true ]]; then
+  args=(--to-image "$TO_IMAGE" --junit-dir "$ARTIFACT_DIR/junit")
+  [[ " ${CLUSTER_CAPABILITIES:-} " == *" load_balancer "* ]] || args+=(--disable-monitor service-type-load-balancer-availability)
+  while IFS= read -r arg; do [[ -z $arg ]] || args+=("$arg"); done <<<"$TEST_ARGS"
+  openshift-tests run-upgrade all "${args[@]}"
+else
+  # Every field is written, for a merge keeps those of the request before.
+  oc patch clusterversion version --request-timeout=30s --type merge -p "{\"spec\":{\"desiredUpdate\":{
+    \"version\":$(quoted "$TO_VERSION"),\"image\":$(quoted "$TO_IMAGE"),\"force\":$FORCE,\"architecture\":null}}}"
+fi
+
+deadline=$((SECONDS + ACCEPT_SECONDS))
+said=
+while :; do
+  if state=$(field '{.metadata.generation}|{.status.observedGeneration}|{.status.desired.version}|{.status.desired.image}|{range .status.conditions[?(@.type=="ReleaseAccepted")]}{.reason}: {.message}{end}'); then
+    IFS='|' read -r generation observed version image verdict <<<"${state//$'\n'/ }"
+    if ((${observed:-0} >= generation)) && is_target "$version" "$image"; then
+      break
+    fi
+    [[ $verdict == "$said" ]] || echo "not accepted yet: $verdict"
+    said=$verdict
+  fi
+  ((SECONDS < deadline)) || fail "the cluster did not accept $target within ${ACCEPT_SECONDS}s: ${said:-it gave no reason}"
+  sleep 1
+done
+echo "the cluster accepted $version ($image)"
+record "$version" "$image"
