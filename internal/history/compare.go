@@ -169,7 +169,7 @@ func scoreTests(ctx context.Context, db *store.Store, runs []store.JobRun) (map[
 	}
 	outcomes := map[testRun]Score{}
 	err := db.EachFinding(ctx, ids, func(id int64, finding store.Finding) {
-		if key := (testRun{id, finding.Name}); finding.Kind == store.FoundTest {
+		if key := (testRun{id, strings.Clone(finding.Name)}); finding.Kind == store.FoundTest {
 			outcomes[key] = Score{Failed: 1}
 		} else if finding.Kind == store.FoundFlake && outcomes[key].Failed == 0 {
 			outcomes[key] = Score{Flaky: 1}

@@ -30,7 +30,7 @@ func (q Query) searchFindings(ctx context.Context, db *store.Store, ids []int64,
 					continue
 				}
 				if line, found := q.Pattern.inFinding(finding.Finding); found {
-					matches[finding.jobRun] = Match{string(finding.Kind), finding.Name, q.Pattern.excerpt(line)}
+					matches[finding.jobRun] = Match{strings.Clone(string(finding.Kind)), strings.Clone(finding.Name), q.Pattern.excerpt(line)}
 				}
 			}
 		})

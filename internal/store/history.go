@@ -33,29 +33,6 @@ type JobRun struct {
 	Disruption map[string]float64
 }
 
-// FindingKind says what a finding is about.
-type FindingKind string
-
-// The kinds of finding.
-const (
-	FoundFailure FindingKind = "failure"
-	FoundTest    FindingKind = "test"
-	FoundFlake   FindingKind = "flake"
-	// FoundRetry is a test that failed in a step that was run again.
-	FoundRetry FindingKind = "retry"
-	FoundSpan  FindingKind = "span"
-)
-
-// Finding is something that went wrong in a job run.
-type Finding struct {
-	Kind FindingKind
-	// Signature is equal in findings that are the same failure. It is 0 in those that are never compared.
-	Signature int64
-	// Source is the folder of the step that reported it, if any.
-	Source     string
-	Name, Text string
-}
-
 // HistoryEntry is all that is stored of a job run.
 type HistoryEntry struct {
 	JobRun
@@ -95,18 +72,7 @@ func putEntry(ctx context.Context, tx *sql.Tx, e HistoryEntry) error {
 	if err != nil || len(e.Findings) == 0 {
 		return err
 	}
-	insert, err := tx.PrepareContext(ctx,
-		"INSERT INTO history_findings (job_run, position, kind, signature, source, name, text) VALUES ("+placeholders(7)+")")
-	if err != nil {
-		return err
-	}
-	defer insert.Close()
-	for position, f := range e.Findings {
-		if _, err := insert.ExecContext(ctx, id, position, f.Kind, f.Signature, f.Source, f.Name, f.Text); err != nil {
-			return err
-		}
-	}
-	return nil
+	return putFindings(ctx, tx, id, e.Findings)
 }
 
 const gzipMagic = "\x1f\x8b"

@@ -46,7 +46,7 @@ func uninterrupted(ctx context.Context) context.Context { return context.Without
 
 // JobRuns returns the job runs with these ids.
 func (s *Store) JobRuns(ctx context.Context, ids []int64) (runs []JobRun, err error) {
-	err = s.eachOf(ctx, ids, "SELECT id, "+jobRunColumns+" FROM history_jobs WHERE id", "", func(rows *sql.Rows) error {
+	err = s.eachOf(ctx, ids, "SELECT id, "+jobRunColumns+" FROM history_jobs WHERE id", func(rows *sql.Rows) error {
 		var r JobRun
 		var started, finished int64
 		var disruption sql.RawBytes
@@ -68,22 +68,8 @@ func (s *Store) JobRunID(ctx context.Context, job, buildID string) (id int64, er
 	return id, s.explain("read", err)
 }
 
-// EachFinding visits the findings of these job runs, each run's in order. Visit must not use the store.
-func (s *Store) EachFinding(ctx context.Context, ids []int64, visit func(jobRun int64, finding Finding)) error {
-	const query = "SELECT job_run, kind, signature, source, name, text FROM history_findings WHERE job_run"
-	return s.eachOf(ctx, ids, query, " ORDER BY job_run, position", func(rows *sql.Rows) error {
-		var id int64
-		var f Finding
-		if err := rows.Scan(&id, (*string)(&f.Kind), &f.Signature, &f.Source, &f.Name, &f.Text); err != nil {
-			return err
-		}
-		visit(id, f)
-		return nil
-	})
-}
-
-// eachOf runs "QUERY IN (ids) ORDER" a few ids at a time, which lets running jobs use the connection in between.
-func (s *Store) eachOf(ctx context.Context, ids []int64, query, order string, scan func(*sql.Rows) error) error {
+// eachOf runs "QUERY IN (ids)" for a few ids at a time, which lets running jobs use the connection in between.
+func (s *Store) eachOf(ctx context.Context, ids []int64, query string, scan func(*sql.Rows) error) error {
 	for chunk := range slices.Chunk(slices.Compact(slices.Sorted(slices.Values(ids))), 500) {
 		if err := ctx.Err(); err != nil {
 			return err
@@ -94,7 +80,7 @@ func (s *Store) eachOf(ctx context.Context, ids []int64, query, order string, sc
 		if last-first != int64(len(chunk)-1) {
 			among = " IN (" + numbers(chunk) + ")"
 		}
-		rows, err := s.db.QueryContext(uninterrupted(ctx), query+among+order)
+		rows, err := s.db.QueryContext(uninterrupted(ctx), query+among)
 		if err == nil {
 			_, err = scanAll(rows, func(rows *sql.Rows) (struct{}, error) { return struct{}{}, scan(rows) })
 		}
@@ -103,30 +89,6 @@ func (s *Store) eachOf(ctx context.Context, ids []int64, query, order string, sc
 		}
 	}
 	return nil
-}
-
-// SeenBefore counts the job runs that had finished before a run began, with a finding of any of these signatures.
-// It also returns the signatures that none of them had.
-func (s *Store) SeenBefore(ctx context.Context, run result.Run, job string, signatures []int64) (seen result.Seen, unseen []int64, err error) {
-	earlier := `FROM history_findings f JOIN history_jobs j ON j.id = f.job_run
-		WHERE f.signature <> 0 AND f.signature IN (` + numbers(signatures) + ") AND j.finished <= ? AND j.run <> ?"
-	var last int64
-	err = s.db.QueryRowContext(ctx,
-		"SELECT count(DISTINCT j.id), count(DISTINCT j.job), count(DISTINCT CASE WHEN j.job = ? THEN j.id END), coalesce(max(j.finished), 0) "+earlier,
-		job, run.Started.UnixNano(), run.Run).Scan(&seen.Runs, &seen.Jobs, &seen.SameJob, &last)
-	if err != nil || seen.Runs == 0 {
-		return seen, signatures, s.explain("read", err)
-	}
-	seen.Last = time.Unix(0, last).UTC()
-	rows, err := s.db.QueryContext(ctx, "SELECT DISTINCT f.signature "+earlier, run.Started.UnixNano(), run.Run)
-	if err != nil {
-		return seen, nil, s.explain("read", err)
-	}
-	found, err := scanAll(rows, func(rows *sql.Rows) (signature int64, err error) {
-		err = rows.Scan(&signature)
-		return signature, err
-	})
-	return seen, slices.DeleteFunc(slices.Clone(signatures), func(one int64) bool { return slices.Contains(found, one) }), s.explain("read", err)
 }
 
 // numbers writes a list for IN.

@@ -26,14 +26,16 @@ CREATE TABLE history_rosters (
     names  BLOB NOT NULL        -- one a line; gzipped when long
 );
 
+-- One row holds all the findings of a job run, for a search spends its time on rows, not on bytes.
 CREATE TABLE history_findings (
-    job_run   BIGINT NOT NULL REFERENCES history_jobs (id) ON DELETE CASCADE,
-    position  INTEGER NOT NULL,
-    kind      TEXT NOT NULL,
-    signature BIGINT NOT NULL,  -- equal where two findings are the same failure; 0 for none
-    source    TEXT NOT NULL,
-    name      TEXT NOT NULL,
-    text      TEXT NOT NULL,
-    PRIMARY KEY (job_run, position)
+    job_run  INTEGER PRIMARY KEY REFERENCES history_jobs (id) ON DELETE CASCADE,
+    findings TEXT NOT NULL      -- kind, signature, source, name and text of each, every one ended by U+001F
 );
-CREATE INDEX history_findings_by_signature ON history_findings (signature, job_run) WHERE signature <> 0;
+
+-- The findings' signatures again, to tell whether a failure was seen before.
+CREATE TABLE history_signatures (
+    job_run   BIGINT NOT NULL REFERENCES history_jobs (id) ON DELETE CASCADE,
+    signature BIGINT NOT NULL,
+    PRIMARY KEY (job_run, signature)
+) WITHOUT ROWID;
+CREATE INDEX history_signatures_by_value ON history_signatures (signature);
