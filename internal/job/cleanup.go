@@ -144,7 +144,8 @@ func (r *runner) destroy() bool {
 	if cluster == nil || cluster.Destroyed {
 		return true
 	}
-	if r.attempt().Called {
+	// A power cut can take the journal's last records, and the intent of a call with them.
+	if r.attempt().Called || r.recovered {
 		r.enter(result.StageDestroy)
 		if r.holding.Err() != nil {
 			return false

@@ -20,8 +20,11 @@ func (s *State) describe(r Record) string {
 	case JobSkipped:
 		return "skipped: " + r.Text
 	case JobFinished:
+		if s.job.Started.IsZero() {
+			return string(s.job.Status)
+		}
 		return fmt.Sprintf("%s after %s", s.job.Status, elapsed(s.job.Started, s.job.Finished))
-	case Noted, Retried, NoRoom:
+	case Noted, Retried, NoRoom, JobPublished:
 		return r.Text
 	case Warned:
 		return "warning: " + r.Text

@@ -8,6 +8,9 @@ import (
 // Apply moves the state on by one record.
 func (s *State) Apply(r Record) {
 	attempt := &s.Attempt
+	if r.Type != ClusterLost {
+		s.job.Failures = append(s.job.Failures, r.Failures...)
+	}
 	switch r.Type {
 	case JobStarted:
 		s.job.Status, s.job.Started, s.Queued = Running, r.Time, r.Time
@@ -17,10 +20,12 @@ func (s *State) Apply(r Record) {
 		s.job.Status, s.job.Reason, s.job.Finished = Skipped, r.Text, r.Time
 	case JobFinished:
 		s.enter("", r.Time)
-		s.job.Status = s.Verdict()
+		s.job.Status, s.Unpublished = s.Verdict(), !s.job.Started.IsZero()
 		if s.job.Finished.IsZero() {
 			s.job.Finished = r.Time
 		}
+	case JobPublished:
+		s.Unpublished, s.PublishError = false, r.Text
 	case StageEntered:
 		s.enter(r.Stage, r.Time)
 	case Warned:
@@ -39,7 +44,6 @@ func (s *State) Apply(r Record) {
 			s.job.Failures[i].Status = Worse(s.job.Failures[i].Status, Errored)
 		}
 		s.job.Failures = append(slices.Clone(r.Failures), s.job.Failures...)
-		r.Failures = nil
 	case StepChanged:
 		s.stepChanged(*r.Step)
 	case GateChanged:
@@ -62,7 +66,6 @@ func (s *State) Apply(r Record) {
 		s.retried(r)
 	}
 	s.applyToCluster(r)
-	s.job.Failures = append(s.job.Failures, r.Failures...)
 	attempt.Halted = attempt.Halted || r.Halts
 	attempt.Final = attempt.Final || r.Final
 	s.Last = r.Time

@@ -40,10 +40,11 @@ const (
 	JobRecovered RecordType = "recovered" // another process took the job up
 	JobSkipped   RecordType = "skipped"   // Text
 	JobFinished  RecordType = "finished"
-	StageEntered RecordType = "stage"   // Stage
-	Noted        RecordType = "note"    // Text
-	Warned       RecordType = "warning" // Text
-	Blamed       RecordType = "failure" // Failures
+	JobPublished RecordType = "published" // Text is what went wrong, if anything
+	StageEntered RecordType = "stage"     // Stage
+	Noted        RecordType = "note"      // Text
+	Warned       RecordType = "warning"   // Text
+	Blamed       RecordType = "failure"   // Failures
 
 	Admitted        RecordType = "admitted"   // Until is the deadline; Cluster
 	CallMade        RecordType = "call"       // the provider is about to be asked to make something

@@ -16,7 +16,9 @@ type Run struct {
 	Trigger  Trigger   `json:"trigger"`
 	Started  time.Time `json:"started"`
 	Finished time.Time `json:"finished,omitzero"`
-	Jobs     []Job     `json:"jobs"`
+	// Errors holds what went wrong outside any job's verdict, such as a failed upload.
+	Errors []string `json:"errors,omitempty"`
+	Jobs   []Job    `json:"jobs"`
 	// Rerun holds the words of a command that applies the same plan again.
 	Rerun []string `json:"-"`
 }

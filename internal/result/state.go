@@ -18,6 +18,10 @@ type State struct {
 	Attempts int
 	Attempt  Attempt
 	Stage    Stage
+	// Unpublished says that the job's folder does not show its verdict yet.
+	Unpublished bool
+	// PublishError is why the folder could not be written or uploaded.
+	PublishError string
 	// Last is the time of the newest record.
 	Last time.Time
 }
@@ -131,7 +135,9 @@ func (s *State) Tombstones() []Cluster {
 }
 
 // Settled reports whether nothing is left to do for the job, now or later.
-func (s *State) Settled() bool { return s.Finished() && !s.Holding() && len(s.Tombstones()) == 0 }
+func (s *State) Settled() bool {
+	return s.Finished() && !s.Holding() && !s.Unpublished && len(s.Tombstones()) == 0
+}
 
 // Executions returns a step's executions on the current cluster, oldest first, and the id of its next.
 func (s *State) Executions(id StepID) (steps []Step, next StepID) {

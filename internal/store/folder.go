@@ -68,6 +68,21 @@ func (f *Folder) Owner() string { return f.owner }
 // WorkDir returns the private folder of a run. It is removed once the run has settled.
 func (f *Folder) WorkDir(run string) string { return filepath.Join(f.dir, "work", run) }
 
+// WorkDirs names the runs that have a private folder.
+func (f *Folder) WorkDirs() []string { return namesIn(filepath.Join(f.dir, "work")) }
+
+// JobDirs names the jobs of a run that have a private folder.
+func (f *Folder) JobDirs(run string) []string { return namesIn(filepath.Join(f.WorkDir(run), "jobs")) }
+
+func namesIn(dir string) []string {
+	entries, _ := os.ReadDir(dir) // no folder, no names
+	names := make([]string, len(entries))
+	for i, entry := range entries {
+		names[i] = entry.Name()
+	}
+	return names
+}
+
 // JobDir returns the private folder of a job.
 func (f *Folder) JobDir(run, job string) string { return filepath.Join(f.WorkDir(run), "jobs", job) }
 

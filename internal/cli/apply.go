@@ -1,0 +1,197 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"orchestrator/internal/engine"
+	"orchestrator/internal/job"
+	"orchestrator/internal/pluginhost"
+	"orchestrator/internal/report"
+	"orchestrator/internal/result"
+	"orchestrator/internal/store"
+	"orchestrator/pipelines"
+)
+
+const (
+	defaultParallel = 256
+	defaultTTL      = pipelines.Duration(4 * time.Hour)
+)
+
+// runFlags say how a plan is run.
+type runFlags struct {
+	parallel          int
+	out, keep, upload string
+	ttl               string
+	asJSON            bool
+}
+
+func (f *runFlags) register(command *cobra.Command) {
+	flags := command.Flags()
+	flags.IntVar(&f.parallel, "parallel", defaultParallel, "most jobs at once")
+	flags.StringVar(&f.out, "out", "", "`folder` for the results (default: one in the store)")
+	flags.StringVar(&f.keep, "keep", "", "leave clusters standing, to debug them: `when` is always or on-failure")
+	flags.Lookup("keep").NoOptDefVal = string(job.KeepAlways)
+	flags.StringVar(&f.ttl, "ttl", "", "`time` after which gc takes a kept cluster (default "+defaultTTL.String()+")")
+	flags.StringVar(&f.upload, "upload", "", "copy each job's results to this s3://, gs:// or file:// `URL`, in Prow's layout")
+	flags.BoolVar(&f.asJSON, "json", false, "print result.json in place of the summary")
+}
+
+func (f *runFlags) spec(path string) (spec store.Spec, err error) {
+	spec = store.Spec{Parallel: f.parallel, Keep: f.keep, Upload: f.upload, Trigger: callersTrigger()}
+	if f.parallel < 1 {
+		return spec, usagef("--parallel is %d: give a number from 1", f.parallel)
+	}
+	switch job.Keep(f.keep) {
+	case job.KeepNever:
+	case job.KeepAlways, job.KeepOnFailure:
+		spec.TTL = defaultTTL
+	default:
+		return spec, usagef("--keep=%s is not known: write --keep or --keep=on-failure", f.keep)
+	}
+	if f.ttl != "" {
+		if spec.TTL, err = pipelines.ParseDuration(f.ttl); err != nil {
+			return spec, usagef("--ttl: %w", err)
+		}
+	}
+	if f.out != "" {
+		if spec.Out, err = filepath.Abs(f.out); err != nil {
+			return spec, err
+		}
+	}
+	spec.Pipeline, err = filepath.Abs(path)
+	return spec, err
+}
+
+func (a *app) applyCommand() *cobra.Command {
+	var planning planFlags
+	var running runFlags
+	command := &cobra.Command{
+		Use:   "apply PATH",
+		Short: "Run a pipeline, and leave nothing behind",
+		Example: `  orchestrator apply pipeline.hcl
+  orchestrator apply pipeline.hcl --job 'upgrade-s390x' --var to=3.7 --keep=on-failure`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			spec, err := running.spec(args[0])
+			if err != nil {
+				return err
+			}
+			plugins := pluginhost.New()
+			defer plugins.Close()
+			plan, err := a.loadPlan(command.Context(), plugins, args[0], planning)
+			if err != nil {
+				return err
+			}
+			return a.apply(command.Context(), plugins, plan, spec, running.asJSON)
+		},
+	}
+	planning.register(command)
+	running.register(command)
+	return command
+}
+
+// apply admits a plan and sees it through.
+func (a *app) apply(ctx context.Context, plugins *pluginhost.Host, plan *pipelines.Plan, spec store.Spec, asJSON bool) error {
+	if len(plan.Jobs) == 0 {
+		return usagef("%s has no job to run: add a job block", report.ShortPath(spec.Pipeline))
+	}
+	e, err := a.openEngine(ctx, plugins)
+	if err != nil {
+		return err
+	}
+	defer e.Store.Close()
+	a.warnOfOrphans(ctx, e)
+	signals := a.catchSignals(ctx)
+	defer signals.stop()
+	run, err := e.Admit(ctx, plan, spec)
+	if err != nil {
+		return asUsage(err)
+	}
+	defer run.Close()
+	return a.execute(signals, e, run, asJSON)
+}
+
+func (a *app) resumeCommand() *cobra.Command {
+	var asJSON bool
+	command := &cobra.Command{
+		Use:     "resume RUN",
+		Short:   "Go on with a run whose orchestrator was killed",
+		Example: "  orchestrator resume last",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			ctx := command.Context()
+			return a.withRun(ctx, args[0], func(e *engine.Engine, run *engine.Run) error {
+				if err := takeRun(ctx, run); err != nil {
+					return err
+				}
+				if run.Status != result.Running {
+					fmt.Fprintf(a.stderr, "run %s has already finished\n", run.ID)
+				}
+				if err := run.CheckSecrets(ctx); err != nil {
+					return err
+				}
+				signals := a.catchSignals(ctx)
+				defer signals.stop()
+				return a.execute(signals, e, run, asJSON)
+			})
+		},
+	}
+	command.Flags().BoolVar(&asJSON, "json", false, "print result.json in place of the summary")
+	return command
+}
+
+// takeRun waits for whoever is cleaning up after a finished run, and refuses one that is going on.
+func takeRun(ctx context.Context, run *engine.Run) error {
+	for {
+		err := run.Take(ctx)
+		if !errors.Is(err, engine.ErrLive) {
+			return err
+		}
+		if run.Status == result.Running {
+			return usagef("%w: wait for it, or stop it with Ctrl-C or SIGTERM", err)
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+}
+
+func (a *app) execute(signals *signals, e *engine.Engine, run *engine.Run, asJSON bool) error {
+	progress := report.NewProgress(a.stderr, run.JobNames())
+	signals.show(progress)
+	fmt.Fprintf(progress, "run %s: %s, results in %s\n", run.ID, report.Count(len(run.JobNames()), "job"), report.ShortPath(run.Out))
+	outcome := run.Execute(signals.ctx, engine.Watcher{Notify: progress.Event, Hurry: signals.hurry})
+	progress.Close()
+	if err := a.present(context.WithoutCancel(signals.ctx), e, run, outcome, asJSON, true); err != nil {
+		return err
+	}
+	if len(outcome.Left) > 0 {
+		return &exitError{code: exitInfrastructure}
+	}
+	return verdict(outcome.Status)
+}
+
+func (a *app) warnOfOrphans(ctx context.Context, e *engine.Engine) {
+	// A store that cannot be read says so when the run is admitted.
+	orphans, _ := e.Collect(ctx, engine.Sweep{DryRun: true})
+	if len(orphans) > 0 {
+		fmt.Fprintf(a.stderr, "warning: earlier runs left %s, such as %s of run %s: `%s` cleans up\n",
+			report.Count(len(orphans), "orphaned job"), orphans[0].Job, orphans[0].Run, a.advice("gc"))
+	}
+}
+
+var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+// shellWord quotes a word of a command that is shown for the user to paste.
+func shellWord(word string) string {
+	if plainWord.MatchString(word) {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}

@@ -1,0 +1,187 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"orchestrator/internal/engine"
+	"orchestrator/internal/pluginhost"
+	"orchestrator/internal/report"
+	"orchestrator/internal/result"
+	"orchestrator/internal/store"
+	"orchestrator/pipelines"
+)
+
+type gcFlags struct {
+	planFlags
+	dryRun, foreign, asJSON bool
+}
+
+func (a *app) gcCommand() *cobra.Command {
+	var flags gcFlags
+	command := &cobra.Command{
+		Use:   "gc [PATH]",
+		Short: "Tear down whatever is orphaned or expired",
+		Long: `Tear down the jobs whose orchestrator is gone, whose cleanup failed, or that were kept and have expired.
+With PATH, also search that pipeline's providers for expired clusters that the store has no record of.
+The exit code is 3 if anything is left.`,
+		Example: "  orchestrator gc\n  orchestrator gc pipeline.hcl --foreign --dry-run",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			if flags.foreign && len(args) == 0 {
+				return usagef("--foreign needs a pipeline, whose providers it searches: orchestrator gc PATH --foreign")
+			}
+			return a.gc(command.Context(), strings.Join(args, ""), flags)
+		},
+	}
+	flags.register(command)
+	command.Flags().BoolVar(&flags.dryRun, "dry-run", false, "only say what would be torn down")
+	command.Flags().BoolVar(&flags.foreign, "foreign", false, "also take other stores' clusters, once they have expired")
+	command.Flags().BoolVar(&flags.asJSON, "json", false, "print JSON")
+	return command
+}
+
+func (a *app) gc(ctx context.Context, path string, flags gcFlags) (err error) {
+	plugins := pluginhost.New()
+	defer plugins.Close()
+	var plan *pipelines.Plan
+	if path != "" {
+		if plan, err = a.loadPlan(ctx, plugins, path, flags.planFlags); err != nil {
+			return err
+		}
+	}
+	dir, err := a.stateDir()
+	if err != nil {
+		return err
+	}
+	strays := engine.Strays{Plugins: plugins, DryRun: flags.dryRun}
+	if strays.Folder, err = store.OpenFolder(dir); err != nil {
+		return err
+	}
+	signals := a.catchSignals(ctx)
+	defer signals.stop()
+
+	var findings []engine.Finding
+	e, unreadable := a.openEngine(ctx, plugins)
+	if unreadable == nil {
+		defer e.Store.Close()
+		strays.Engine = e
+		findings, unreadable = e.Collect(signals.ctx, engine.Sweep{Watcher: a.cleanupWatcher(signals), DryRun: flags.dryRun})
+	}
+	if _, newer := errors.AsType[*store.NewerError](unreadable); newer {
+		return unreadable
+	}
+	traced, err := strays.ByTrace(ctx)
+	findings = append(findings, traced...)
+	if plan != nil {
+		findings = append(findings, strays.ByStamp(ctx, plan, pipelineDir(path), flags.foreign)...)
+	}
+	return a.reportCleanup(signals, findings, errors.Join(unreadable, err), flags.dryRun, flags.asJSON)
+}
+
+func pipelineDir(path string) string {
+	if info, err := os.Stat(path); err == nil && !info.IsDir() {
+		return filepath.Dir(path)
+	}
+	return path
+}
+
+func (a *app) destroyCommand() *cobra.Command {
+	sweep := engine.Sweep{Kept: true}
+	var asJSON bool
+	command := &cobra.Command{
+		Use:     "destroy RUN [JOB...]",
+		Short:   "Tear down what a run has kept or left",
+		Example: "  orchestrator destroy last",
+		Args:    cobra.MinimumNArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			ctx := command.Context()
+			return a.withRun(ctx, args[0], func(_ *engine.Engine, run *engine.Run) error {
+				sweep.Jobs = args[1:]
+				for _, name := range sweep.Jobs {
+					if err := run.CheckJob(name); err != nil {
+						return err
+					}
+				}
+				if err := takeForDestroy(ctx, run, sweep); err != nil {
+					return err
+				}
+				signals := a.catchSignals(ctx)
+				defer signals.stop()
+				sweep.Watcher = a.cleanupWatcher(signals)
+				return a.reportCleanup(signals, run.Clean(ctx, sweep), nil, false, asJSON)
+			})
+		},
+	}
+	command.Flags().BoolVar(&sweep.SkipTeardown, "skip-teardown", false, "leave out the teardown steps, when they can never pass")
+	command.Flags().BoolVar(&sweep.Forget, "forget", false, "release the capacity even if cleaning up fails; what is left is then yours to remove")
+	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return command
+}
+
+// takeForDestroy lets through a run that is going on if it has kept a cluster, which its other
+// jobs may be waiting for.
+func takeForDestroy(ctx context.Context, run *engine.Run, sweep engine.Sweep) error {
+	sweep.DryRun = true
+	if run.Settled || (run.Status == result.Running && run.Live() && len(run.Clean(ctx, sweep)) > 0) {
+		return nil
+	}
+	return takeRun(ctx, run)
+}
+
+func (a *app) cleanupWatcher(signals *signals) engine.Watcher {
+	return engine.Watcher{Hurry: signals.hurry, Notify: func(event result.Event) {
+		if event.Text != "" {
+			fmt.Fprintf(a.stderr, "%s: %s\n", event.Job, result.OneLine(event.Text))
+		}
+	}}
+}
+
+func (a *app) reportCleanup(signals *signals, findings []engine.Finding, err error, dryRun, asJSON bool) error {
+	left := 0
+	var lines strings.Builder
+	for _, finding := range findings {
+		verb, detail := "cleaned up", finding.Why
+		if finding.Error != "" {
+			left++
+			verb, detail = "could not clean up", finding.Error
+		} else if dryRun {
+			verb = "would clean up"
+		}
+		fmt.Fprintf(&lines, "%s %s: %s\n", verb, describeFinding(finding), result.OneLine(detail))
+	}
+	if asJSON {
+		err = errors.Join(err, printJSON(a.stdout, struct {
+			DryRun   bool             `json:"dry_run"`
+			Findings []engine.Finding `json:"findings"`
+		}{dryRun, append([]engine.Finding{}, findings...)}))
+	} else if err == nil || len(findings) > 0 {
+		fmt.Fprint(a.stdout, cmp.Or(lines.String(), "nothing to clean up\n"))
+	}
+	switch {
+	case err != nil:
+		return err
+	case left > 0:
+		return fmt.Errorf("%s left: mend the cause and run `%s` again, or see `orchestrator destroy --help` for how to give up", report.Count(left, "thing"), a.advice("gc"))
+	case signals.ctx.Err() != nil:
+		return verdict(result.Aborted)
+	}
+	return nil
+}
+
+func describeFinding(f engine.Finding) string {
+	var parts []string
+	for _, part := range [][2]string{{"cluster", f.Cluster}, {"provider", f.Provider}, {"job", f.Job}, {"run", f.Run}} {
+		if part[1] != "" {
+			parts = append(parts, part[0]+" "+part[1])
+		}
+	}
+	return strings.Join(parts, ", ")
+}

@@ -1,0 +1,165 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"orchestrator/internal/job"
+	"orchestrator/internal/result"
+	"orchestrator/internal/store"
+	"orchestrator/pipelines"
+)
+
+// jobLog is the file in a job's folder that holds its progress lines.
+const jobLog = "build-log.txt"
+
+// heldJob is a job that this process holds.
+type heldJob struct {
+	*Run
+	plan    *pipelines.Job
+	holder  *store.Holder
+	state   *result.State
+	watcher Watcher
+
+	log    *os.File
+	logErr error
+}
+
+func (r *Run) take(ctx context.Context, name string, watcher Watcher) (*heldJob, error) {
+	holder, records, err := r.engine.Store.Hold(ctx, r.ID, name)
+	// A gc may be busy with a finished job of this run.
+	for errors.Is(err, store.ErrHeld) {
+		time.Sleep(100 * time.Millisecond)
+		holder, records, err = r.engine.Store.Hold(ctx, r.ID, name)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &heldJob{Run: r, plan: &r.byName[name].Plan, holder: holder, state: r.Fold(name, records), watcher: watcher}, nil
+}
+
+// dir is the job's folder among the results.
+func (h *heldJob) dir() string { return filepath.Join(h.Out, h.plan.Name) }
+
+// live hands the lifecycle all that it works with.
+func (h *heldJob) live(ctx context.Context, lifecycle func(job.Config) error) error {
+	site, err := h.openValuedSite(h.plan)
+	if err != nil {
+		if h.state.Status() == result.Pending {
+			return h.dismiss(ctx, result.Errored, err.Error())
+		}
+		return fmt.Errorf("job %s: %w", h.plan.Name, err)
+	}
+	err = lifecycle(job.Config{
+		Job: h.plan, State: h.state, Journal: h, Queue: h.holder, Site: site,
+		Provider: func(provider pipelines.Provider) (job.Provider, error) {
+			return openProvider(h.engine.Plugins, h.plan.Dir, provider)
+		},
+		Owner: h.engine.Store.Owner(), Keep: job.Keep(h.Keep), TTL: h.TTL.Std(),
+		Hurry: h.watcher.Hurry, Notify: h.notify,
+	})
+	return errors.Join(err, site.Close())
+}
+
+func (h *heldJob) abandon(ctx context.Context, cleanup job.Cleanup) error {
+	return h.live(ctx, func(config job.Config) error { return job.Abandon(ctx, config, cleanup) })
+}
+
+// Append is the job's journal. A cluster's trace is on disk before the record that leads to its making.
+func (h *heldJob) Append(ctx context.Context, record result.Record) error {
+	cluster := record.Cluster
+	if record.Type == result.Kept {
+		cluster = h.state.Cluster()
+	}
+	if cluster != nil && (record.Type == result.Admitted || record.Type == result.Kept) {
+		provider, _ := job.Locate(h.plan, h.engine.Store.Owner(), cluster)
+		err := h.engine.Store.WriteTrace(store.Trace{
+			Cluster: cluster.ID, Expires: cluster.Expires, KeptUntil: cluster.KeptUntil,
+			Run: h.ID, Job: h.plan.Name, Provider: provider, Dir: h.plan.Dir,
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return h.holder.Append(ctx, record)
+}
+
+// record appends outside the lifecycle.
+func (h *heldJob) record(ctx context.Context, record result.Record) error {
+	record.Format, record.Time = result.Format, time.Now().UTC()
+	h.state.Apply(record)
+	h.watcher.notify(h.state.Event(record))
+	return h.holder.Append(context.WithoutCancel(ctx), record)
+}
+
+// dismiss gives a verdict to a job that never began.
+func (h *heldJob) dismiss(ctx context.Context, status result.Status, why string) error {
+	failure := result.Failure{Stage: result.StageQueue, Status: status, Message: why}
+	return h.record(ctx, result.Record{Type: result.JobFinished, Failures: []result.Failure{failure}})
+}
+
+// notify passes an event on, and keeps its text in the job's log.
+func (h *heldJob) notify(event result.Event) {
+	h.watcher.notify(event)
+	if event.Text == "" || h.logErr != nil {
+		return
+	}
+	if h.log == nil {
+		if h.logErr = h.openLog(); h.logErr != nil {
+			return
+		}
+	}
+	text := strings.ReplaceAll(result.Plain(event.Text), "\n", "\n    ")
+	_, h.logErr = fmt.Fprintf(h.log, "%s %s\n", event.Time.Format("2006-01-02T15:04:05.000Z07:00"), text)
+}
+
+func (h *heldJob) openLog() (err error) {
+	if h.Out == h.engine.Store.ResultsDir(h.ID) {
+		err = os.MkdirAll(h.Out, 0o700)
+	}
+	if err := errors.Join(err, os.MkdirAll(h.dir(), 0o777)); err != nil {
+		return err
+	}
+	if h.log, err = os.OpenFile(filepath.Join(h.dir(), jobLog), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666); err != nil {
+		return err
+	}
+	return h.publishStart()
+}
+
+// finish publishes a new verdict, and removes what the job no longer needs. journalErr is what
+// its work ended with.
+func (h *heldJob) finish(ctx context.Context, journalErr error) error {
+	if h.log != nil {
+		h.logErr = errors.Join(h.logErr, h.log.Close())
+	}
+	if errors.Is(journalErr, result.ErrNotHolder) {
+		return journalErr
+	}
+	err := journalErr
+	if h.state.Unpublished {
+		published := result.Record{Type: result.JobPublished}
+		if failure := errors.Join(h.logErr, h.publishEnd(ctx), h.upload(ctx)); failure != nil {
+			published.Text = failure.Error()
+		}
+		// After a lost record, none may follow.
+		if err == nil {
+			err = h.record(ctx, published)
+		} else {
+			h.state.Apply(published)
+		}
+	}
+	for _, cluster := range h.state.Job().Clusters {
+		if cluster.Destroyed && cluster.Unanswered == 0 {
+			err = errors.Join(err, h.engine.Store.RemoveTrace(cluster.ID))
+		}
+	}
+	if journalErr == nil && !h.state.Holding() {
+		err = errors.Join(err, removeTree(h.siteDir(h.plan.Name)))
+	}
+	return err
+}

@@ -1,0 +1,91 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"orchestrator/internal/store"
+)
+
+// outMarker is the file in a results folder that names the run whose results it holds.
+const outMarker = ".orchestrator-run"
+
+func runIn(out string) string {
+	id, _ := os.ReadFile(filepath.Join(out, outMarker)) // no marker, no run
+	return strings.TrimSpace(string(id))
+}
+
+// checkOut refuses a folder in which the run would overwrite anything but an ended run's results.
+func (e *Engine) checkOut(out string, jobs []store.Job) error {
+	info, err := os.Stat(out)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil || !info.IsDir() {
+		return fmt.Errorf("%s is not a folder: name another with --out", out)
+	}
+	earlier := runIn(out)
+	if earlier != "" && e.Store.RunLive(earlier) {
+		return fmt.Errorf("run %s is still writing to %s: name another folder with --out", earlier, out)
+	}
+	for _, job := range jobs {
+		dir := filepath.Join(out, job.Plan.Name)
+		entries, err := os.ReadDir(dir)
+		if errors.Is(err, fs.ErrNotExist) || (err == nil && len(entries) == 0) {
+			continue
+		}
+		if _, err := os.Stat(filepath.Join(dir, jobLog)); err != nil || earlier == "" {
+			return fmt.Errorf("%s is in the way of the results of job %s: move it, or name another folder with --out", dir, job.Plan.Name)
+		}
+	}
+	return nil
+}
+
+// claimOut marks the folder as this run's, and removes the results that it will replace, so that
+// none can be taken for this run's.
+func (r *Run) claimOut() error {
+	mode := fs.FileMode(0o777)
+	if r.Out == r.engine.Store.ResultsDir(r.ID) {
+		mode = 0o700
+	}
+	err := os.MkdirAll(r.Out, mode)
+	if err == nil && runIn(r.Out) != "" {
+		for _, name := range append(r.JobNames(), "result.json", "report.html") {
+			err = errors.Join(err, removeTree(filepath.Join(r.Out, name)))
+		}
+	}
+	if err == nil {
+		err = os.WriteFile(filepath.Join(r.Out, outMarker), []byte(r.ID+"\n"), 0o666)
+	}
+	if err != nil {
+		return fmt.Errorf("prepare the results folder: %w", err)
+	}
+	return nil
+}
+
+// outOf returns where a run's results are now. Once its folder is gone or holds a later run's,
+// what is still to be written goes into the store.
+func (e *Engine) outOf(run store.Run) string {
+	if runIn(run.Out) == run.ID {
+		return run.Out
+	}
+	return e.Store.ResultsDir(run.ID)
+}
+
+// removeTree also removes read-only folders, such as a module cache that a step left.
+func removeTree(dir string) error {
+	if os.RemoveAll(dir) == nil {
+		return nil
+	}
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() {
+			_ = os.Chmod(path, 0o700) // RemoveAll reports what stays in the way
+		}
+		return nil
+	})
+	return os.RemoveAll(dir)
+}
