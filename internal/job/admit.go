@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// Each place further back in a queue looks this much less often, up to slowestLook.
+	// A job looks at the queue less often the further back it is, and the longer it has waited.
 	quickestLook = 50 * time.Millisecond
 	slowestLook  = 2 * time.Second
 	// A provider that has no room is left alone for firstPause, and twice as long each time after.
@@ -32,7 +32,13 @@ type refusal struct {
 // admit waits for capacity, and starts the attempt's clock.
 func (r *runner) admit(ctx context.Context) bool {
 	if r.attempt().Admitted() {
-		return true
+		cluster := r.cluster()
+		if cluster == nil {
+			return true
+		}
+		// A process that could not write its journal may have released the capacity unrecorded.
+		provider, _ := Locate(r.Job, r.Owner, cluster)
+		return r.queue(ctx, []pipelines.Provider{provider}) != ""
 	}
 	if ctx.Err() != nil {
 		return false
@@ -40,7 +46,7 @@ func (r *runner) admit(ctx context.Context) bool {
 	admitted := result.Record{Type: result.Admitted}
 	if r.Job.Cluster != nil {
 		r.enter(result.StageQueue)
-		provider := r.queue(ctx)
+		provider := r.queue(ctx, r.Job.Cluster.Providers)
 		if provider == "" {
 			return false
 		}
@@ -60,9 +66,9 @@ func (r *runner) admit(ctx context.Context) bool {
 }
 
 // queue returns the provider that has granted capacity, or nothing.
-func (r *runner) queue(ctx context.Context) string {
+func (r *runner) queue(ctx context.Context, candidates []pipelines.Provider) string {
 	since := look(r, func(s *result.State) time.Time { return s.Queued })
-	candidates, said, saidAt := r.Job.Cluster.Providers, "", time.Time{}
+	said, saidAt := "", time.Time{}
 	for {
 		var wanted []pipelines.Provider
 		var obstacles []string
@@ -97,20 +103,20 @@ func (r *runner) queue(ctx context.Context) string {
 			r.blame(result.Failure{Stage: result.StageQueue, Status: result.Errored, Message: message}, final)
 			return ""
 		}
-		if !sleep(ctx, nextLook(wanted, len(ahead))) {
+		if !sleep(ctx, nextLook(wanted, len(ahead), time.Since(since))) {
 			return ""
 		}
 	}
 }
 
-func nextLook(wanted []pipelines.Provider, ahead int) time.Duration {
+func nextLook(wanted []pipelines.Provider, ahead int, waited time.Duration) time.Duration {
 	if len(wanted) == 0 {
 		return slowestLook
 	}
 	for _, provider := range wanted {
 		ahead -= provider.Capacity
 	}
-	return min(quickestLook*time.Duration(max(ahead, 0)+1), slowestLook)
+	return min(max(quickestLook*time.Duration(ahead+1), quickestLook, waited/100), slowestLook)
 }
 
 // turnAway keeps the job from asking a full provider again at once.
