@@ -11,6 +11,7 @@ import (
 
 	"orchestrator/internal/job"
 	"orchestrator/internal/result"
+	"orchestrator/internal/site"
 	"orchestrator/internal/store"
 	"orchestrator/pipelines"
 )
@@ -48,22 +49,24 @@ func (h *heldJob) dir() string { return filepath.Join(h.Out, h.plan.Name) }
 
 // live hands the lifecycle all that it works with.
 func (h *heldJob) live(ctx context.Context, lifecycle func(job.Config) error) error {
-	site, err := h.openValuedSite(h.plan)
+	opened, err := h.openHeirSite(h.plan)
 	if err != nil {
-		if h.state.Status() == result.Pending {
-			return h.dismiss(ctx, result.Errored, err.Error())
-		}
 		return fmt.Errorf("job %s: %w", h.plan.Name, err)
 	}
+	if h.state.Status() == result.Pending {
+		if err := opened.Inherit(opened.needed); err != nil {
+			return h.dismiss(ctx, result.Errored, err.Error())
+		}
+	}
 	err = lifecycle(job.Config{
-		Job: h.plan, State: h.state, Journal: h, Queue: h.holder, Site: site,
+		Job: h.plan, State: h.state, Journal: h, Queue: h.holder, Site: opened,
 		Provider: func(provider pipelines.Provider) (job.Provider, error) {
 			return openProvider(h.engine.Plugins, h.plan.Dir, provider)
 		},
 		Owner: h.engine.Store.Owner(), Keep: job.Keep(h.Keep), TTL: h.TTL.Std(),
 		Hurry: h.watcher.Hurry, Notify: h.notify,
 	})
-	return errors.Join(err, site.Close())
+	return errors.Join(err, opened.Close())
 }
 
 func (h *heldJob) abandon(ctx context.Context, cleanup job.Cleanup) error {
@@ -159,7 +162,7 @@ func (h *heldJob) finish(ctx context.Context, journalErr error) error {
 		}
 	}
 	if journalErr == nil && !h.state.Holding() {
-		err = errors.Join(err, removeTree(h.siteDir(h.plan.Name)))
+		err = errors.Join(err, site.Retire(h.siteDir(h.plan.Name)))
 	}
 	return err
 }

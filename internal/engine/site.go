@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -39,6 +40,28 @@ func (r *Run) openSite(plan *pipelines.Job, open func(pipelines.Provider) (plugi
 		Provider: open, Kubernetes: r.engine.Kubernetes,
 	})
 }
+
+// heirSite is a site that starts each attempt with what the needed jobs have left.
+type heirSite struct {
+	*site.Site
+	needed []string
+}
+
+func (r *Run) openHeirSite(plan *pipelines.Job) (heirSite, error) {
+	opened, err := r.openSite(plan, func(provider pipelines.Provider) (pluginhost.Provider, error) {
+		return openProvider(r.engine.Plugins, plan.Dir, provider)
+	})
+	if err != nil {
+		return heirSite{}, err
+	}
+	heir := heirSite{Site: opened}
+	for _, need := range plan.Needs {
+		heir.needed = append(heir.needed, r.siteDir(need))
+	}
+	return heir, nil
+}
+
+func (s heirSite) Reset() error { return errors.Join(s.Site.Reset(), s.Inherit(s.needed)) }
 
 // Visit opens the site of a job's cluster without taking the job, to reach one of its nodes.
 // With no name it takes the run's only job that has machines.
