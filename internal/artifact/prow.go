@@ -68,7 +68,7 @@ func MetadataOf(job result.Job) Metadata {
 
 // Begin writes started.json into a job's folder. It may be called again when the job is resumed.
 func Begin(dir string, trigger result.Trigger, job result.Job) error {
-	if err := os.MkdirAll(dir, 0o755); err != nil {
+	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return err
 	}
 	// Readers take finished.json to mean that the folder is whole.
@@ -92,7 +92,7 @@ func writeStarted(dir string, trigger result.Trigger, job result.Job) error {
 // End writes junit_orchestrator.xml and the timeline into a job's folder, and finished.json last.
 func End(dir string, trigger result.Trigger, job result.Job) error {
 	artifacts := filepath.Join(dir, "artifacts")
-	if err := os.MkdirAll(artifacts, 0o755); err != nil {
+	if err := os.MkdirAll(artifacts, 0o777); err != nil {
 		return err
 	}
 	job.Finished = firstTime(job.Finished)

@@ -21,7 +21,7 @@ func WriteFile(path string, content []byte) error {
 // WriteStream is WriteFile for content that is too large to hold. An error of the writer need not be passed on.
 func WriteStream(path string, write func(io.Writer) error) error {
 	partial := filepath.Join(filepath.Dir(path), ".partial-"+rand.Text())
-	file, err := os.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	file, err := os.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
 		return fmt.Errorf("write %s: %w", path, err)
 	}

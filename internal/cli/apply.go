@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"regexp"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -84,6 +82,7 @@ func (a *app) applyCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			spec.Rerun = a.rerun(spec.Pipeline, planning)
 			plugins := pluginhost.New()
 			defer plugins.Close()
 			plan, err := a.loadPlan(command.Context(), plugins, args[0], planning)
@@ -184,14 +183,4 @@ func (a *app) warnOfOrphans(ctx context.Context, e *engine.Engine) {
 		fmt.Fprintf(a.stderr, "warning: earlier runs left %s, such as %s of run %s: `%s` cleans up\n",
 			report.Count(len(orphans), "orphaned job"), orphans[0].Job, orphans[0].Run, a.advice("gc"))
 	}
-}
-
-var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-
-// shellWord quotes a word of a command that is shown for the user to paste.
-func shellWord(word string) string {
-	if plainWord.MatchString(word) {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }

@@ -13,6 +13,7 @@ import (
 	"orchestrator/internal/check/kube"
 	"orchestrator/internal/engine"
 	"orchestrator/internal/pluginhost"
+	"orchestrator/internal/report"
 	"orchestrator/internal/store"
 )
 
@@ -88,5 +89,5 @@ func (a *app) advice(words string) string {
 	if a.state == "" {
 		return "orchestrator " + words
 	}
-	return fmt.Sprintf("orchestrator %s --state %s", words, shellWord(a.state))
+	return fmt.Sprintf("orchestrator %s --state %s", words, report.ShellWord(a.state))
 }

@@ -5,10 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 
 	"orchestrator/internal/artifact"
+	"orchestrator/internal/history"
 	"orchestrator/internal/report"
 	"orchestrator/internal/result"
 )
@@ -17,23 +19,25 @@ import (
 func (h *heldJob) publishStart() error { return artifact.Begin(h.dir(), h.Trigger, h.state.Job()) }
 
 // publishEnd is called for each new verdict of a job: once, and again after gc has worked on it.
-func (h *heldJob) publishEnd(context.Context) error {
-	return artifact.End(h.dir(), h.Trigger, h.state.Job())
+func (h *heldJob) publishEnd(ctx context.Context) error {
+	job := h.state.Job()
+	if err := artifact.End(h.dir(), h.Trigger, job); err != nil {
+		return err
+	}
+	return history.Record(context.WithoutCancel(ctx), h.engine.Store, result.Run{Run: h.ID, Out: h.Out, Trigger: h.Trigger}, job)
 }
 
 // publishRun is called when a run ends, and again after gc has worked on it.
-func (r *Run) publishRun(_ context.Context, run *result.Run) error {
-	content, err := json.MarshalIndent(run, "", "  ")
-	if err != nil {
-		return err
-	}
-	path := filepath.Join(r.Out, "result.json")
-	err = errors.Join(os.MkdirAll(r.Out, 0o700), os.WriteFile(path+".new", append(content, '\n'), 0o666))
-	if err == nil {
-		err = os.Rename(path+".new", path)
-	}
-	if err != nil {
+func (r *Run) publishRun(ctx context.Context, run *result.Run) error {
+	unmarked := history.Annotate(context.WithoutCancel(ctx), r.engine.Store, run)
+	if err := os.MkdirAll(r.Out, 0o700); err != nil {
 		return fmt.Errorf("write the result: %w", err)
 	}
-	return report.WritePage(*run)
+	// The page comes first, so that whoever waits for result.json finds both.
+	return errors.Join(unmarked, report.WritePage(*run), artifact.WriteStream(filepath.Join(r.Out, "result.json"), func(to io.Writer) error {
+		encoder := json.NewEncoder(to)
+		encoder.SetIndent("", "  ")
+		encoder.SetEscapeHTML(false)
+		return encoder.Encode(run)
+	}))
 }

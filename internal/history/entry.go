@@ -29,11 +29,15 @@ func Record(ctx context.Context, s *store.Store, run result.Run, job result.Job)
 	if job.Status != result.Passed && !job.Status.Bad() || job.Started.IsZero() {
 		return nil
 	}
+	folder := filepath.Join(run.Out, job.Name)
+	if moved, err := recordedElsewhere(ctx, s, job, folder); moved || err != nil {
+		return err
+	}
 	metadata := artifact.MetadataOf(job)
 	b := newBuilder(store.JobRun{
 		Job: job.Name, BuildID: job.BuildID, Run: run.Run, Label: job.Label, Provider: job.Provider, Arch: job.Arch,
 		Type: run.Trigger.Type, Status: job.Status, Started: job.Started, Finished: job.Finished,
-		Folder: filepath.Join(run.Out, job.Name), Disruption: metadata.Disruption,
+		Folder: folder, Disruption: metadata.Disruption,
 	})
 	for _, failure := range job.Failures {
 		finding := store.Finding{Kind: store.FoundFailure, Name: job.Subject(failure), Signature: failureSignature(b.Folder, job, failure)}
@@ -54,6 +58,16 @@ func Record(ctx context.Context, s *store.Store, run result.Run, job result.Job)
 	// A file that cannot be read has failed its step, whose reason names it.
 	_ = b.addTests(metadata.Superseded)
 	return s.PutHistory(ctx, b.entry())
+}
+
+// recordedElsewhere reports whether the job has lost the folder that it was recorded from. Its new one lacks its tests.
+func recordedElsewhere(ctx context.Context, s *store.Store, job result.Job, folder string) (bool, error) {
+	id, err := s.JobRunID(ctx, job.Name, job.BuildID)
+	if id == 0 {
+		return false, err
+	}
+	known, err := s.JobRuns(ctx, []int64{id})
+	return len(known) == 1 && known[0].Run != "" && known[0].Folder != folder, err
 }
 
 // builder gathers an entry from a job's folder.

@@ -131,12 +131,16 @@ func again(run result.Run, job result.Job) string {
 	}
 	var quoted []string
 	for _, word := range slices.Concat(words, []string{"--job", job.Name}) {
-		quoted = append(quoted, shellWord(result.Plain(word)))
+		if filepath.IsAbs(word) {
+			word = ShortPath(word)
+		}
+		quoted = append(quoted, ShellWord(result.Plain(word)))
 	}
 	return strings.Join(quoted, " ")
 }
 
-func shellWord(word string) string {
+// ShellWord quotes a word for a shell, if it needs it.
+func ShellWord(word string) string {
 	const harmless = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-+=.,/:@%"
 	if word != "" && strings.Trim(word, harmless) == "" {
 		return word

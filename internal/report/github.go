@@ -63,6 +63,11 @@ func Markdown(run result.Run) string {
 		}
 	}
 	out.WriteString("\n")
+	for _, problem := range run.Errors {
+		if fits() {
+			fmt.Fprintf(&out, "- error: %s\n", escapeMarkdown(problem))
+		}
+	}
 	for _, remark := range remarksOf(run) {
 		if fits() {
 			fmt.Fprintf(&out, "- %s\n", escapeMarkdown(remark.String()))

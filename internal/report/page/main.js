@@ -32,6 +32,11 @@ function causeCard() {
     blamed.again && commandView(blamed.again));
 }
 
+function errorsCard() {
+  return run.errors && el("section.card.errored", { id: "errors" },
+    el(".stack", {}, el("span.eyebrow.toned", {}, "Errors outside the jobs"), run.errors.map((text) => el("p.message", {}, text))));
+}
+
 function tile(job) {
   const disruption = Math.max(0, ...(job.monitors ?? []).map((monitor) => monitor.disruption_seconds));
   const facts = job.causes?.[0]?.title || job.reason || joined(tally(job.tests), disruption && `${duration(disruption * 1000)} disruption`) || job.status;
@@ -80,7 +85,7 @@ function reveal() {
   if (heading?.getBoundingClientRect().top > innerHeight * 0.7) detail.scrollIntoView();
 }
 
-document.body.append(el("main", {}, header(), causeCard(), matrix(), detail));
+document.body.append(el("main", {}, header(), causeCard(), errorsCard(), matrix(), detail));
 select();
 if (location.hash && selected !== blamed) reveal();
 addEventListener("hashchange", () => { select(); reveal(); });
