@@ -24,6 +24,34 @@ type content struct {
 	script []byte
 }
 
+type fileKey struct {
+	at     place
+	script bool
+}
+
+type fileResult struct {
+	file pipelines.File
+	err  error
+}
+
+// sources returns every file of the user's that has been read.
+func (d *disk) sources() []string {
+	paths := map[string]bool{}
+	for at := range d.texts {
+		if !at.builtin {
+			paths[d.planned(at)] = true
+		}
+	}
+	for _, result := range d.files {
+		for _, file := range append([]pipelines.File{result.file}, result.file.Entries...) {
+			if file.Digest != "" && !file.Builtin {
+				paths[file.Path] = true
+			}
+		}
+	}
+	return keysOf(paths)
+}
+
 // file returns the plan's record of a file or a folder. Each is read once.
 func (d *disk) file(at place, script bool) (pipelines.File, error) {
 	key := fileKey{at, script}

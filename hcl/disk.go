@@ -9,8 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-
-	"orchestrator/pipelines"
 )
 
 // place is a file or a folder: an absolute path, or a path in the built-in templates.
@@ -79,12 +77,20 @@ func (d *disk) confine(at place) error {
 	for path := at.path; ; path = filepath.Dir(path) {
 		resolved, err := filepath.EvalSymlinks(path)
 		if err == nil && within(d.realRoot, resolved) {
-			return nil
+			return refuseGit(strings.TrimPrefix(resolved, d.realRoot))
 		}
 		if _, missing := os.Lstat(path); err == nil || missing == nil {
 			return errOutside
 		}
 	}
+}
+
+// refuseGit keeps a confined pipeline out of a repository's own records, which may hold a credential.
+func refuseGit(path string) error {
+	if strings.Contains(strings.ToLower(path)+"/", "/.git/") {
+		return errOutside
+	}
+	return nil
 }
 
 func (d *disk) stat(at place) (fs.FileInfo, error) {
@@ -208,14 +214,4 @@ func (d *disk) explain(at place, err error) string {
 		fix = fmt.Sprintf("Did you mean %q?", near)
 	}
 	return fmt.Sprintf("%s does not exist. %s", d.shown(at), cmp.Or(fix, "A path is relative to the file that names it."))
-}
-
-type fileKey struct {
-	at     place
-	script bool
-}
-
-type fileResult struct {
-	file pipelines.File
-	err  error
 }

@@ -34,6 +34,9 @@ func (l *loader) evaluate(expression hcl.Expression, values *hcl.EvalContext) (v
 			"This expression goes past a limit: 128 MiB of values, a million turns of a loop, or nesting %d deep. Make it smaller.", maxNesting)
 		return cty.DynamicVal
 	}
+	if l.allSpent += l.spent; l.allSpent > maxAllWork {
+		l.exhaust(expression.Range(), "Too much work", "A pipeline's loops may take at most 64 million turns together. Move what is the same for every job into a local.")
+	}
 	if problems.HasErrors() {
 		for _, problem := range problems {
 			l.explain(problem, expression, values)
@@ -62,6 +65,12 @@ func (l *loader) explain(problem *hcl.Diagnostic, whole hcl.Expression, values *
 		if reference, ok := problem.Expression.(*hclsyntax.ScopeTraversalExpr); ok {
 			detail = l.unknownName(reference, detail)
 		}
+	case "Call to unknown function":
+		name := l.written(at)
+		detail = fmt.Sprintf("There is no function %q. None reads a clock, the environment or the network; docs/language.md lists them all.", name)
+		if near := nearest(name, functionNames(values)); near != "" {
+			detail = fmt.Sprintf("There is no function %q. Did you mean %q?", name, near)
+		}
 	case "Unsupported attribute":
 		for _, reference := range whole.Variables() {
 			if len(reference) > 1 && reference[1].SourceRange() == at {
@@ -72,6 +81,13 @@ func (l *loader) explain(problem *hcl.Diagnostic, whole hcl.Expression, values *
 		}
 	}
 	l.errorf(at, summary, "%s", detail)
+}
+
+func functionNames(values *hcl.EvalContext) (names []string) {
+	for ; values != nil; values = values.Parent() {
+		names = append(names, keysOf(values.Functions)...)
+	}
+	return names
 }
 
 func (l *loader) unknownName(reference *hclsyntax.ScopeTraversalExpr, detail string) string {
@@ -135,6 +151,10 @@ func (l *loader) prepare(root hclsyntax.Node) {
 					node.Parts[i] = l.meter(part)
 				}
 			}
+		case *hclsyntax.BinaryOpExpr:
+			if node.Op.Type == cty.Number {
+				node.Op = l.arithmetic(node.Op)
+			}
 		case *hclsyntax.ObjectConsExpr:
 			l.checkKeys(node)
 		case *hclsyntax.LiteralValueExpr:
@@ -142,6 +162,14 @@ func (l *loader) prepare(root hclsyntax.Node) {
 		}
 		return nil
 	})
+}
+
+// arithmetic returns an operation that refuses huge numbers, which a string such as "1e999999" can bring.
+func (l *loader) arithmetic(operation *hclsyntax.Operation) *hclsyntax.Operation {
+	if l.operations[operation] == nil {
+		l.operations[operation] = &hclsyntax.Operation{Impl: l.budgeted(operation.Impl, nil), Type: operation.Type}
+	}
+	return l.operations[operation]
 }
 
 func (l *loader) checkKeys(object *hclsyntax.ObjectConsExpr) {
@@ -163,6 +191,11 @@ func (l *loader) checkKeys(object *hclsyntax.ObjectConsExpr) {
 // checkNumber warns of a version written as a number: 4.10 would test 4.1.
 func (l *loader) checkNumber(literal *hclsyntax.LiteralValueExpr) {
 	if literal.Val.Type() != cty.Number {
+		return
+	}
+	if weigh(literal.Val, 0) > maxWork {
+		l.errorf(literal.Range(), "Invalid number", "It is too large or too small. If it is text, such as a commit's hash, write it in quotes.")
+		literal.Val = cty.DynamicVal
 		return
 	}
 	written := l.written(literal.Range())

@@ -86,6 +86,9 @@ func (l *loader) budgeted(f function.Function, estimate func([]cty.Value) float6
 		if err == nil {
 			l.spent += weigh(result, 0)
 		}
+		if l.spent > maxWork {
+			return cty.DynamicVal, errTooMuch
+		}
 		return result, err
 	}
 	return function.New(spec)

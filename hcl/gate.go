@@ -38,22 +38,21 @@ func (j *job) readGate(b *block, timeout time.Duration, taken names) *pipelines.
 }
 
 // checkGate refuses a gate that would prove nothing, or could never open.
-func (j *job) checkGate(gate *pipelines.Gate, b *block) {
+// whole is the gate that runs: for an until, its sum with ready.
+func (j *job) checkGate(gate, whole *pipelines.Gate, b *block) {
+	const tooShort = "Its checks must hold for %s, and it gives up after %s. Make timeout longer than stable_for."
 	switch {
 	case gate == nil || j.incomplete:
 	case len(gate.Checks) == 0:
 		j.l.errorf(b.at, "Gate has no checks", "It would open without looking. Add a command, http, tcp, kubernetes or kube_api check.")
 	case !slices.ContainsFunc(gate.Checks, func(check pipelines.Check) bool { return check.Skip == "" }):
 		j.l.errorf(b.at, "Every check is skipped", "This gate would open without looking: %s. Add a check that can run there.", gate.Checks[0].Skip)
-	case gate.StableFor >= gate.Timeout:
-		b.errorf("timeout", "Gate can never open", "Its checks must hold for %s, and it gives up after %s. Make timeout longer than stable_for.", gate.StableFor, gate.Timeout)
+	case whole.StableFor < whole.Timeout:
+	case b.has("stable_for"):
+		b.errorf("timeout", "Gate can never open", tooShort, whole.StableFor, whole.Timeout)
+	default:
+		j.l.warnf(b.rangeOf("timeout"), "Gate can never open", tooShort, whole.StableFor, whole.Timeout)
 	}
-}
-
-// pendingAllow is an allow block whose times wait for the job's upgrades to be known.
-type pendingAllow struct {
-	block *block
-	when  []string
 }
 
 func (j *job) addMonitor(b *block) {
@@ -70,7 +69,8 @@ func (j *job) addMonitor(b *block) {
 		if inner.kind == "allow" {
 			taken.claim(inner, "allow", inner.label)
 			allow := inner.readAllow()
-			monitor.Allows, j.allows = append(monitor.Allows, allow), append(j.allows, pendingAllow{inner, allow.When})
+			monitor.Allows = append(monitor.Allows, allow)
+			j.later = append(j.later, func() { j.resolveTimes(inner, allow.When) })
 		} else {
 			taken.claim(inner, "check", inner.label)
 			monitor.Checks = append(monitor.Checks, j.readCheck(inner, inner.label, defaultMonitorInterval))
@@ -99,11 +99,9 @@ func (b *block) readAllow() pipelines.Allow {
 	return allow
 }
 
-func (j *job) linkAllows() {
-	for _, allow := range j.allows {
-		for i, when := range allow.when {
-			allow.when[i], _ = j.resolveTime(allow.block, when, j.index(pipelines.Upgrade))
-		}
+func (j *job) resolveTimes(b *block, times []string) {
+	for i, when := range times {
+		times[i], _ = j.resolveTime(b, when, j.index(pipelines.Upgrade))
 	}
 }
 

@@ -33,7 +33,8 @@ type job struct {
 	disabled   map[stepKey]bool
 	firstReady *block
 	using      []place
-	allows     []pendingAllow
+	// later holds work that needs all the blocks to have been read.
+	later []func()
 }
 
 // placed is a block, and the use block in the pipeline that brought it.
@@ -119,9 +120,11 @@ func (j *job) finish() pipelines.Job {
 		}
 	}
 	j.l.usedAt = hcl.Range{}
-	j.checkGate(j.Ready, j.firstReady)
+	j.checkGate(j.Ready, j.Ready, j.firstReady)
 	j.linkSuites()
-	j.linkAllows()
+	for _, work := range j.later {
+		work()
+	}
 	j.l.job = ""
 	j.Steps = slices.Clone(j.Steps)
 	return j.Job

@@ -21,16 +21,17 @@ const (
 	maxPlanText  = 256 << 20
 	maxNeeds     = 10_000_000
 	// maxWork is what one expression may make, in bytes. A value counts valueCost besides its text.
-	maxWork   = 128 << 20
-	valueCost = 128
+	maxWork    = 128 << 20
+	valueCost  = 128
+	maxAllWork = 64 * maxWork
 	// maxExponent is in bits. Larger numbers take minutes to print.
 	maxExponent = 4096
 )
 
 // budget counts what a load has used.
 type budget struct {
-	// spent is the work of the expression being evaluated.
-	spent             int
+	// spent is the work of the expression being evaluated, and allSpent that of those before it.
+	spent, allSpent   int
 	blocks, jobBlocks int
 	texts             map[string]string
 	textBytes         int

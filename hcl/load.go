@@ -55,6 +55,7 @@ type loader struct {
 	// misspelt holds the bodies that lost a name, and so must not be blamed for lacking it.
 	misspelt     map[*hclsyntax.Body]bool
 	secrets      map[string]pipelines.Secret
+	operations   map[*hclsyntax.Operation]*hclsyntax.Operation
 	optionTypes  map[string]cty.Type
 	declarations names
 	providers    providerSet
@@ -72,6 +73,7 @@ func newLoader(options Options) *loader {
 		templates:     map[place]*module{},
 		templateFiles: map[place]hcl.Expression{},
 		secrets:       map[string]pipelines.Secret{},
+		operations:    map[*hclsyntax.Operation]*hclsyntax.Operation{},
 		optionTypes:   map[string]cty.Type{},
 		declarations:  names{},
 		misspelt:      map[*hclsyntax.Body]bool{},
@@ -182,7 +184,7 @@ func (l *loader) finish(jobs []pipelines.Job) (*pipelines.Plan, Diagnostics) {
 	if l.failed {
 		return nil, l.diagnostics()
 	}
-	plan := &pipelines.Plan{Format: pipelines.Format, Jobs: jobs, Providers: l.providers.all(), Open: l.disk.open}
+	plan := &pipelines.Plan{Format: pipelines.Format, Jobs: jobs, Providers: l.providers.all(), Open: l.disk.open, Sources: l.disk.sources()}
 	for _, name := range slices.Sorted(maps.Keys(l.secrets)) {
 		plan.Secrets = append(plan.Secrets, l.secrets[name])
 	}

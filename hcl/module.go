@@ -75,8 +75,9 @@ func (l *loader) isVarFile(file place) bool {
 func (l *loader) instantiate(m *module, given map[string]givenValue, usedAt hcl.Range) *scope {
 	s := &scope{values: l.functionsAt(m.folder), folder: m.folder}
 	s = s.with("var", l.variableValues(m, given, usedAt))
-	l.validateVariables(m, given, s)
+	l.validateVariables(m, given, s, usedAt)
 	values := make(map[string]cty.Value, len(m.locals))
+	before := l.allSpent
 	for _, local := range m.locals {
 		values[local.name] = cty.DynamicVal
 		if local.broken {
@@ -88,6 +89,9 @@ func (l *loader) instantiate(m *module, given map[string]givenValue, usedAt hcl.
 			visible[name] = values[name]
 		}
 		values[local.name] = l.evaluate(local.expression, s.with("local", cty.ObjectVal(visible)).values)
+		if l.allSpent-before > 2*maxWork {
+			l.exhaust(local.expression.Range(), "Value too large", "The locals of a pipeline may hold at most 256 MiB together. Make them smaller.")
+		}
 	}
 	return s.with("local", cty.ObjectVal(values))
 }

@@ -31,10 +31,7 @@ type frame struct {
 
 const heredoc = 'H'
 
-var (
-	heredocStart = regexp.MustCompile(`^<<-?([\pL\p{Nl}_][\pL\p{Nl}\p{Mn}\p{Mc}\p{Nd}\p{Pc}-]*)\r?\n`)
-	keyword      = regexp.MustCompile(`^~?(?:\s|#.*\n|//.*\n|/\*(?s:.*?)\*/)*(for|if|endfor|endif)\b(?:[^-]|$)`)
-)
+var heredocStart = regexp.MustCompile(`^<<-?([\pL\p{Nl}_][\pL\p{Nl}\p{Mn}\p{Mc}\p{Nd}\p{Pc}-]*)\r?\n`)
 
 // measure returns the limit that text goes past, and at which byte, or "".
 func measure(text []byte, template bool) (limit string, at int) {
@@ -44,11 +41,7 @@ func measure(text []byte, template bool) (limit string, at int) {
 	}
 	for g.at < len(text) {
 		at = g.at
-		if closer := g.top().closer; closer == '"' || closer == heredoc {
-			g.templatePart()
-		} else {
-			g.token()
-		}
+		g.advance()
 		switch {
 		case g.depth > maxNesting:
 			return "Blocks, brackets, templates, conditionals and signs may be nested at most 200 deep. Move the inner part into a local.", at
@@ -59,6 +52,14 @@ func measure(text []byte, template bool) (limit string, at int) {
 		}
 	}
 	return "", 0
+}
+
+func (g *gauge) advance() {
+	if closer := g.top().closer; closer == '"' || closer == heredoc {
+		g.templatePart()
+	} else {
+		g.token()
+	}
 }
 
 func (g *gauge) top() *frame { return &g.frames[len(g.frames)-1] }
@@ -90,15 +91,37 @@ func (g *gauge) endExpression() {
 	top.depth, top.operators = 0, 0
 }
 
-func (g *gauge) keyword() string {
-	rest := bytes.TrimLeft(g.text[g.at:], " \t\n~")
-	if len(rest) == 0 || !bytes.ContainsAny(rest[:1], "fie#/") {
-		return ""
+// nextWord returns the name that follows, past spaces and comments.
+func (g *gauge) nextWord() string {
+	rest := g.text[g.at:]
+	for {
+		rest = bytes.TrimLeft(rest, " \t\r\n~")
+		size := g.comment(rest)
+		if size == 0 {
+			break
+		}
+		rest = rest[size:]
 	}
-	if match := keyword.FindSubmatch(rest[:min(len(rest), 256)]); match != nil {
-		return string(match[1])
+	end := 0
+	for end < len(rest) && (isWord(rest[end]) || rest[end] == '-') {
+		end++
 	}
-	return ""
+	return string(rest[:end])
+}
+
+// comment returns the size of the comment that text starts with, without the line's end.
+func (g *gauge) comment(text []byte) int {
+	if bytes.HasPrefix(text, []byte("#")) || bytes.HasPrefix(text, []byte("//")) {
+		line, _, _ := bytes.Cut(text, []byte("\n"))
+		return len(line)
+	}
+	if bytes.HasPrefix(text, []byte("/*")) && !g.unclosedComment {
+		inside, _, closed := bytes.Cut(text[2:], []byte("*/"))
+		if g.unclosedComment = !closed; closed {
+			return len(inside) + 4
+		}
+	}
+	return 0
 }
 
 func isWord(c byte) bool {
@@ -113,18 +136,12 @@ func (g *gauge) token() {
 		return
 	}
 	g.tokens++
-	switch {
+	switch comment := g.comment(rest); {
+	case comment > 0:
+		g.at += comment - 1
 	case isWord(c):
 		for name := c > '9'; g.at < len(g.text) && (isWord(g.text[g.at]) || name && g.text[g.at] == '-'); {
 			g.at++
-		}
-	case c == '#' || bytes.HasPrefix(rest, []byte("//")):
-		line, _, _ := bytes.Cut(rest, []byte("\n"))
-		g.at += len(line) - 1
-	case bytes.HasPrefix(rest, []byte("/*")) && !g.unclosedComment:
-		comment, _, closed := bytes.Cut(rest[2:], []byte("*/"))
-		if g.unclosedComment = !closed; closed {
-			g.at += len(comment) + 3
 		}
 	case c == ',' || c == '\n' && g.top().lines:
 		g.endExpression()
@@ -136,7 +153,7 @@ func (g *gauge) token() {
 		g.operator()
 		g.push(frame{closer: ']'})
 	case c == '{':
-		g.push(frame{closer: '}', lines: g.keyword() != "for"})
+		g.push(frame{closer: '}', lines: g.nextWord() != "for"})
 	case c == ')' || c == ']' || c == '}':
 		g.close(c)
 	case c == '?' || c == '-' || c == '!' && !bytes.HasPrefix(rest, []byte("!=")):
@@ -199,10 +216,10 @@ func (g *gauge) templatePart() {
 }
 
 func (g *gauge) directive() {
-	switch word := g.keyword(); {
-	case word == "endif" || word == "endfor":
+	switch g.nextWord() {
+	case "endif", "endfor":
 		g.deepen(-min(1, g.top().depth))
-	case word != "" || !bytes.HasPrefix(bytes.TrimLeft(g.text[g.at:], " \t\n~"), []byte("else")):
+	case "if", "for":
 		g.deepen(1)
 	}
 }

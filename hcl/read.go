@@ -38,10 +38,6 @@ func (l *loader) functionsAt(folder place) *hcl.EvalContext {
 		for name, f := range values.Functions {
 			values.Functions[name] = l.budgeted(f, nil)
 		}
-		// In the same table, so that a misspelt name is compared with all of them.
-		for name, f := range l.functions.Functions {
-			values.Functions[name] = f
-		}
 		l.folders[folder] = values
 	}
 	return values

@@ -123,6 +123,10 @@ func nearest(name string, known []string) string {
 			continue
 		}
 		distance := levenshtein.Distance(strings.ToLower(name), strings.ToLower(candidate), nil)
+		if distance == 2 && slices.Equal(slices.Sorted(slices.Values([]byte(name))), slices.Sorted(slices.Values([]byte(candidate)))) {
+			// Two letters swapped are one slip.
+			distance = 1
+		}
 		if distance < len(name) && (distance < least || distance == least && candidate < best) {
 			best, least = candidate, distance
 		}

@@ -1,6 +1,10 @@
 package hcl
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
+
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/ext/typeexpr"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -97,12 +101,16 @@ func toType(value cty.Value, kind cty.Type) (cty.Value, error) {
 		for i := range items {
 			var err error
 			if items[i], err = toType(items[i], kind.ElementType()); err != nil {
-				return convert.Convert(value, kind)
+				return cty.DynamicVal, fmt.Errorf("element %d: %w", i, err)
 			}
 		}
 		return cty.ListVal(items), nil
 	}
-	return convert.Convert(value, kind)
+	converted, err := convert.Convert(value, kind)
+	if err == nil && weigh(converted, 0) > maxWork {
+		return cty.DynamicVal, errors.New("it is too large")
+	}
+	return converted, err
 }
 
 func (l *loader) variableValues(m *module, given map[string]givenValue, usedAt hcl.Range) cty.Value {
@@ -126,7 +134,7 @@ func (l *loader) variableValues(m *module, given map[string]givenValue, usedAt h
 	return cty.ObjectVal(values)
 }
 
-func (l *loader) validateVariables(m *module, given map[string]givenValue, s *scope) {
+func (l *loader) validateVariables(m *module, given map[string]givenValue, s *scope, usedAt hcl.Range) {
 	for _, name := range keysOf(m.variables) {
 		for _, syntax := range m.variables[name].validations {
 			b := &block{l: l, scope: s, body: syntax.Body, kind: "validation", at: syntax.DefRange()}
@@ -137,10 +145,7 @@ func (l *loader) validateVariables(m *module, given map[string]givenValue, s *sc
 			if holds, ok := b.toBool("condition", b.value("condition")); holds || !ok {
 				continue
 			}
-			at := given[name].at
-			if at.Filename == "" {
-				at = b.rangeOf("condition")
-			}
+			at := cmp.Or(given[name].at, usedAt, b.rangeOf("condition"))
 			l.errorf(at, "Invalid value", "%sVariable %q: %s", given[name].from, name, b.text("error_message"))
 		}
 	}

@@ -15,6 +15,9 @@ type Plan struct {
 	Providers []Provider `json:"providers,omitempty"`
 	// Secrets holds every declared secret, so that a step can be denied those it does not name.
 	Secrets []Secret `json:"secrets,omitempty"`
+	// Sources holds every file that was read to make the plan, sorted, each as a File's Path.
+	// The built-in templates' are left out.
+	Sources []string `json:"-"`
 	// Open returns the content behind a File's digest. It is nil in a plan read from JSON.
 	Open func(digest string) (io.ReadCloser, error) `json:"-"`
 }

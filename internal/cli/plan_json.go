@@ -2,38 +2,40 @@ package cli
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/json"
-	"fmt"
 	"io"
+	"strings"
 
 	"orchestrator/pipelines"
 )
 
-// writePlanJSON writes one job a line, so that a large plan is never held as text.
+// writePlanJSON writes one job at a time, so that a large plan is never held as text.
 func writePlanJSON(to io.Writer, plan *pipelines.Plan) error {
+	var text bytes.Buffer
+	frame := *plan
+	frame.Jobs = []pipelines.Job{}
+	if err := printJSON(&text, frame); err != nil {
+		return err
+	}
+	head, tail, _ := strings.Cut(text.String(), "[]")
 	out := bufio.NewWriterSize(to, 1<<16)
-	encoder := json.NewEncoder(out)
+	out.WriteString(head + "[")
+	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
-	needs := newNeedsShortener(plan)
-	fmt.Fprintf(out, "{\"format\": %d, \"jobs\": [\n", plan.Format)
-	for i, job := range plan.Jobs {
-		if i > 0 {
-			out.WriteByte(',')
-		}
+	encoder.SetIndent("    ", "  ")
+	needs, separator := newNeedsShortener(plan), ""
+	for _, job := range plan.Jobs {
 		job.Needs = needs.shorten(job.Needs)
+		text.Reset()
 		if err := encoder.Encode(&job); err != nil {
 			return err
 		}
+		out.WriteString(separator + "\n    ")
+		out.Write(bytes.TrimSpace(text.Bytes()))
+		separator = ","
 	}
-	out.WriteString(`], "providers": `)
-	if err := encoder.Encode(append([]pipelines.Provider{}, plan.Providers...)); err != nil {
-		return err
-	}
-	out.WriteString(`, "secrets": `)
-	if err := encoder.Encode(append([]pipelines.Secret{}, plan.Secrets...)); err != nil {
-		return err
-	}
-	out.WriteString("}\n")
+	out.WriteString("\n  ]" + tail)
 	return out.Flush()
 }
 

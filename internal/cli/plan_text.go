@@ -31,7 +31,7 @@ func writePlanText(to io.Writer, plan *pipelines.Plan) error {
 		w.lifecycle(job)
 		w.flushRows()
 	}
-	fmt.Fprintf(w.out, "%s, %d skipped steps and checks.\n", counted(len(plan.Jobs), "job"), w.skipped)
+	fmt.Fprintf(w.out, "%s%s.\n", counted(len(plan.Jobs), "job"), factIf(w.skipped > 0, ", "+counted(w.skipped, "skip")))
 	return w.out.Flush()
 }
 
