@@ -53,8 +53,12 @@ yaml_string() {
 has_key() { grep -q "^[\"']\\?$1[\"']\\?:" "$dir/install-config.yaml"; }
 
 assets() {
-  local config=$INSTALL_CONFIG name
-  for name in CLUSTER_ID CLUSTER_DOMAIN CLUSTER_CIDR CLUSTER_TAGS; do
+  local config name tag tags=
+  for tag in ${CLUSTER_TAGS:-}; do
+    tags+="${tags:+, }$(yaml_string "${tag%%=*}"): $(yaml_string "${tag#*=}")"
+  done
+  config=${INSTALL_CONFIG//\$CLUSTER_TAGS/"{$tags}"}
+  for name in CLUSTER_ID CLUSTER_DOMAIN CLUSTER_CIDR; do
     config=${config//"\$$name"/"${!name:-}"}
   done
   rm -rf "$dir"
