@@ -1,0 +1,50 @@
+#!/usr/bin/env bash
+# Puts etcd-VERSION for the nodes, and the suites' client for this machine, in $OUTPUT_DIR.
+# Each is built once for its sources, toolchain and platform, and kept in the user's cache folder.
+set -euo pipefail
+
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/orchestrator/etcd
+mkdir -p "$cache"
+
+if ! command -v go >/dev/null; then
+  echo "Go is needed to build etcd: see https://go.dev/doc/install" >&2
+  exit 1
+fi
+
+digest() {
+  if command -v sha256sum >/dev/null; then sha256sum; else shasum -a 256; fi | cut -c 1-16
+}
+
+# provide NAME FOLDER OS ARCH
+provide() (
+  name=$1 os=$3 arch=$4
+  cd "$2"
+  binary=$cache/$name-$os-$arch-$({ go env GOVERSION && cat ./*.go && cat go.mod go.sum 2>/dev/null || true; } | digest)
+
+  # The lock only saves work. The rename is what keeps other jobs from seeing half a file.
+  exec 9>"$binary.lock"
+  if command -v flock >/dev/null; then flock 9; fi
+  if [[ -x $binary ]]; then
+    echo "$name for $os/$arch is cached"
+  else
+    echo "building $name for $os/$arch"
+    work=$(mktemp -d "$cache/building.XXXXXX")
+    trap 'rm -rf "$work"' EXIT
+    CGO_ENABLED=0 GOWORK=off GOOS=$os GOARCH=$arch go build -buildvcs=false -ldflags '-s -w' -o "$work/binary" ./*.go
+    mv "$work/binary" "$binary"
+  fi
+  cp "$binary" "$OUTPUT_DIR/$name"
+)
+
+case $CLUSTER_ARCH in
+x86_64) node_arch=amd64 ;;
+aarch64) node_arch=arm64 ;;
+*) node_arch=$CLUSTER_ARCH ;;
+esac
+node_os=linux
+if [[ $CLUSTER_PROVIDER == local ]]; then node_os=$(go env GOHOSTOS); fi
+
+for version in $VERSIONS; do
+  provide "etcd-$version" "../../../images/etcd/$version" "$node_os" "$node_arch"
+done
+provide client client "$(go env GOHOSTOS)" "$(go env GOHOSTARCH)"
