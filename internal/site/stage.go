@@ -50,7 +50,7 @@ func (s *Site) stage(ctx context.Context, command pipelines.Command, node *node,
 		return nil, err
 	}
 	g.addPlace()
-	g.addKubeconfig()
+	g.addKubeconfig(view)
 	if view != nil {
 		g.addCluster(view)
 	}
@@ -108,9 +108,12 @@ func (g *staging) addPlace() {
 
 // addKubeconfig names a file even when there is none yet, or kubectl would take ~/.kube/config.
 // Until then, one that the pipeline names stands.
-func (g *staging) addKubeconfig() {
+func (g *staging) addKubeconfig(view *view) {
 	content, err := readPlain(g.site.private(sharedName, "kubeconfig"))
 	if err == nil {
+		if view != nil && g.here() {
+			content = g.site.network.throughProxy(view, content)
+		}
 		g.Env["KUBECONFIG"] = g.addFile("kubeconfig", content)
 	} else if g.Env["KUBECONFIG"] == "" {
 		g.Env["KUBECONFIG"] = path.Join(g.dir, "kubeconfig")
