@@ -1,0 +1,144 @@
+package libvirt
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+
+	"orchestrator/images"
+	"orchestrator/providers"
+	"orchestrator/providers/libvirt/internal/daemon"
+)
+
+const (
+	// kvmSilenceLimit is far more than KVM needs to bring the small guest to its first process.
+	kvmSilenceLimit = 30 * time.Second
+	// unawaitedWatch is how long a node that is not waited for is watched for an early death.
+	unawaitedWatch = 20 * time.Second
+)
+
+// bootError is a guest that did not come up.
+type bootError struct{ node, reason, console string }
+
+func (e *bootError) Error() string {
+	if end := consoleEnd(e.console); end != "" {
+		return fmt.Sprintf("node %s %s; its console ends:\n%s", e.node, e.reason, end)
+	}
+	return fmt.Sprintf("node %s %s, and wrote nothing to its console", e.node, e.reason)
+}
+
+// awaitBoot waits until a node answers SSH with its own key.
+func (c *cluster) awaitBoot(ctx context.Context, n node, b boot, progress func(string)) error {
+	began, told := time.Now(), time.Now()
+	return c.watchBoot(ctx, n, b, func(console string) (bool, error) {
+		if time.Since(told) > 15*time.Second {
+			told = time.Now()
+			progress(fmt.Sprintf("waiting for %s to boot; its console says %q", n.Name, lastLine(console)))
+		}
+		switch {
+		case b.mark.Small && !b.resumed && !strings.Contains(console, images.SmallReady):
+			return false, nil
+		case !b.mark.Await:
+			return b.resumed || b.mark.Small || reachedUserspace(console) || time.Since(began) > unawaitedWatch, nil
+		}
+		err := c.probeSSH(ctx, n, b.mark)
+		return err == nil, err
+	})
+}
+
+// watchBoot follows a node's console until up reports true, or until the boot has clearly failed.
+// An error from up is only the reason why it does not hold yet.
+func (c *cluster) watchBoot(ctx context.Context, n node, b boot, up func(console string) (bool, error)) error {
+	tail := consoleTail{offset: b.offset}
+	for began := time.Now(); ; {
+		// The state comes first, so that a guest's last words are there when it is found dead.
+		state, err := c.State(c.guestName(n))
+		if err == nil {
+			err = tail.update(c.pool, n)
+		}
+		if err != nil {
+			return err
+		}
+		failed := func(reason string) error { return &bootError{n.Name, reason, tail.text} }
+		// The log of a node that was running already may hold an earlier boot's failure.
+		if sign := failureSign(tail.text); sign != "" && !b.resumed {
+			// The lines that explain it come just after.
+			_ = sleep(ctx, 300*time.Millisecond)
+			_ = tail.update(c.pool, n)
+			return failed(sign)
+		}
+		switch {
+		case state == daemon.HaltedOnDisk:
+			return providers.Errorf(providers.NoCapacity, "node %s cannot write its disk: pool %s on %s may be full", n.Name, c.pool.Dir, c.uri)
+		case state != daemon.Running:
+			return failed("stopped while it was booting")
+		case b.mark.KVM && b.mark.Small && !b.mark.Warm && tail.text == "" && time.Since(began) > kvmSilenceLimit:
+			return failed("does not boot under KVM")
+		}
+		done, why := up(tail.text)
+		if done {
+			return nil
+		}
+		if time.Since(began) > c.bootTimeout {
+			if why != nil {
+				return failed(fmt.Sprintf("did not answer SSH within the boot_timeout of %s (%v)", c.BootTimeout, why))
+			}
+			return failed("did not boot within the boot_timeout of " + c.BootTimeout)
+		}
+		// Often at first, when a quick guest is about to be up.
+		if err := sleep(ctx, min(25*time.Millisecond+time.Since(began)/50, 2*time.Second)); err != nil {
+			return err
+		}
+	}
+}
+
+// probeSSH goes as far as the key exchange, which proves who answers. The key that logs in is not ours to use.
+func (c *cluster) probeSSH(ctx context.Context, n node, mark nodeMark) error {
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	// A forwarded port accepts before the guest is up, and then stays silent.
+	silent := time.AfterFunc(3*time.Second, cancel)
+	defer silent.Stop()
+	address, _ := c.onHost(n, sshPort)
+	conn, err := c.provider.dialFromHost(ctx, c.settings, address)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { conn.Close() })()
+
+	errProved := errors.New("proved")
+	config := &ssh.ClientConfig{User: mark.User, HostKeyCallback: func(_ string, _ net.Addr, key ssh.PublicKey) error {
+		if mark.HostKey != "" && strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key))) != mark.HostKey {
+			return errors.New("its host key is not the one in its seed: for an image without cloud-init, set the option cloud_init = false")
+		}
+		return errProved
+	}}
+	if mark.HostKey != "" {
+		config.HostKeyAlgorithms = []string{ssh.KeyAlgoED25519}
+	}
+	_, _, _, err = ssh.NewClientConn(heardConn{conn, func() { silent.Stop() }}, address.String(), config)
+	switch {
+	case errors.Is(err, errProved):
+		return nil
+	case ctx.Err() != nil:
+		return errors.New("no answer")
+	}
+	return err
+}
+
+// heardConn reports each read.
+type heardConn struct {
+	net.Conn
+	heard func()
+}
+
+func (c heardConn) Read(p []byte) (int, error) {
+	defer c.heard()
+	return c.Conn.Read(p)
+}

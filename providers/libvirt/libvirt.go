@@ -1,0 +1,133 @@
+// Package libvirt makes clusters of QEMU guests through a libvirt daemon, here or on another host.
+//
+// All that is known of a cluster lies in the daemon. Its storage pool is made first and removed last,
+// and holds its record, disks and console logs. The names of its pool and domains are its stamp.
+package libvirt
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync"
+	"time"
+
+	"orchestrator/providers"
+	"orchestrator/providers/libvirt/internal/daemon"
+)
+
+// reconnectLimit is how long a call goes on trying after its connection broke.
+const reconnectLimit = 2 * time.Minute
+
+type provider struct {
+	mu sync.Mutex
+	// turns keeps this process's changes to one thing from overlapping.
+	turns   map[string]chan struct{}
+	tunnels map[string]*daemon.Tunnel
+	routes  map[string]route
+	// brokenKVM holds the hosts on which KVM is offered and did not work.
+	brokenKVM map[string]bool
+}
+
+// New returns the provider. It is also a Powerer, a Consoler and a Dialer.
+func New() providers.Provider {
+	return &provider{
+		turns: map[string]chan struct{}{}, tunnels: map[string]*daemon.Tunnel{},
+		routes: map[string]route{}, brokenKVM: map[string]bool{},
+	}
+}
+
+// host is a connection to one daemon, for the length of one call.
+type host struct {
+	*daemon.Conn
+	settings
+	provider *provider
+}
+
+// withHost connects and does some work. The work must be idempotent: it starts over if the connection breaks.
+func (p *provider) withHost(ctx context.Context, options providers.Options, work func(*host) error) error {
+	settings, err := readSettings(options)
+	if err != nil {
+		return err
+	}
+	var deadline time.Time
+	for pause, breaks := 100*time.Millisecond, 0; ; pause = min(2*pause, 5*time.Second) {
+		conn, err := daemon.Connect(ctx, settings.uri)
+		if err == nil {
+			err = work(&host{conn, settings, p})
+			conn.Close()
+			breaks++
+			deadline = time.Now().Add(reconnectLimit)
+		} else if deadline.IsZero() {
+			// A host that never answered is reported soon, but a daemon may just be leaving or restarting.
+			deadline = time.Now().Add(time.Second)
+		}
+		switch {
+		case err == nil:
+			return nil
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case !errors.Is(err, daemon.ErrUnreachable) || breaks > 10 || time.Now().After(deadline):
+			return classify(err, settings)
+		}
+		if err := sleep(ctx, pause); err != nil {
+			return err
+		}
+	}
+}
+
+func classify(err error, s settings) error {
+	if _, classed := errors.AsType[*providers.Error](err); classed {
+		return err
+	}
+	if errors.Is(err, daemon.ErrUnreachable) {
+		return &providers.Error{Class: providers.Transient, Err: err}
+	}
+	if isFull(err) {
+		return providers.Errorf(providers.NoCapacity, "%s is full: %w", s.uri, err)
+	}
+	return err
+}
+
+// isFull reports whether the host refused for lack of disk or memory. Libvirt says so only in words.
+func isFull(err error) bool {
+	for _, sign := range []string{"No space left on device", "Disk quota exceeded", "Cannot allocate memory", "Not enough free space"} {
+		if strings.Contains(err.Error(), sign) {
+			return true
+		}
+	}
+	return false
+}
+
+// takeTurn waits until no other call of this process holds the key.
+func (p *provider) takeTurn(ctx context.Context, key string) (release func(), err error) {
+	for {
+		p.mu.Lock()
+		held, busy := p.turns[key]
+		if !busy {
+			done := make(chan struct{})
+			p.turns[key] = done
+			p.mu.Unlock()
+			return func() {
+				p.mu.Lock()
+				defer p.mu.Unlock()
+				delete(p.turns, key)
+				close(done)
+			}, nil
+		}
+		p.mu.Unlock()
+		select {
+		case <-held:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+func sleep(ctx context.Context, duration time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(duration):
+		return nil
+	}
+}
