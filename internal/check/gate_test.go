@@ -201,3 +201,15 @@ func TestGateOpensAtTheFirstQuietWindow(t *testing.T) {
 		}
 	})
 }
+
+func TestChangingBlockersDoNotCrowdOutTheWindow(t *testing.T) {
+	_, said := wait(t, gate(3*s, time.Hour, "a"), func(_ context.Context, _ string, now time.Duration) check.Observation {
+		if now < 20*s || now == 22*s {
+			return bad("", now.String())
+		}
+		return check.Observation{}
+	})
+	if len(said) != 14 || said[12] != "window restarted after 2s: a: 22s" {
+		t.Errorf("said %q", said)
+	}
+}

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -20,8 +21,8 @@ import (
 const (
 	// mostBody is how much of an answer is read.
 	mostBody = 4 << 20
-	// mostQuoted is the longest answer that a message quotes. A longer one is not cut short,
-	// for half a secret would escape masking.
+	// mostQuoted is the longest answer, or else last line, that a message quotes. No line is cut
+	// short, for half a secret would escape masking.
 	mostQuoted = 1000
 )
 
@@ -173,8 +174,12 @@ func accepts(codes []int, code int) bool {
 }
 
 func quote(body []byte) string {
-	if len(body) > mostQuoted {
+	text := bytes.TrimSpace(body)
+	if len(text) > mostQuoted {
+		text = text[bytes.LastIndexByte(text, '\n')+1:]
+	}
+	if len(text) > mostQuoted {
 		return fmt.Sprintf("(%d bytes)", len(body))
 	}
-	return strings.ToValidUTF8(strings.TrimSpace(string(body)), "?")
+	return strings.ToValidUTF8(string(text), "?")
 }

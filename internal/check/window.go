@@ -10,6 +10,8 @@ import (
 	"orchestrator/pipelines"
 )
 
+const noAnswerYet = "no answer yet"
+
 // window is what a gate knows: each check's latest state, and since when all have held.
 type window struct {
 	began  time.Time
@@ -153,7 +155,7 @@ func (w *window) blockers(now time.Time) []result.Blocker {
 	for i := range w.checks {
 		switch check := &w.checks[i]; {
 		case !check.seen:
-			blockers = append(blockers, result.Blocker{Check: check.name, Message: "no answer yet", Since: w.began})
+			blockers = append(blockers, result.Blocker{Check: check.name, Message: noAnswerYet, Since: w.began})
 		case !w.start.IsZero() && now.After(w.end) && w.stale(check):
 			blockers = append(blockers, result.Blocker{Check: check.name, Message: "no answer since the window ended", Since: w.end})
 		default:
