@@ -101,6 +101,10 @@ func parseHostKeys(lines []string) (keys []ssh.PublicKey, algorithms []string, e
 			algorithms = append(algorithms, key.Type())
 		}
 	}
+	if len(keys) == 0 {
+		// Dropbear offers RSA even when it has no such key, and RSA is slow under emulation.
+		algorithms = []string{ssh.KeyAlgoED25519, ssh.KeyAlgoECDSA256, ssh.KeyAlgoECDSA384, ssh.KeyAlgoECDSA521, ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256}
+	}
 	return keys, algorithms, nil
 }
 
