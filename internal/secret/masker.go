@@ -1,9 +1,12 @@
 package secret
 
 import (
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"unicode"
+	"unicode/utf8"
 )
 
 // Replacement stands where a secret was. It needs no escape in XML or JSON.
@@ -22,8 +25,6 @@ type index struct {
 	version  int
 	possible [1 << 16]bool
 	byPair   map[uint16][]pattern
-	// escaped holds the patterns whose first character may be escaped, and so begin with any lead.
-	escaped []pattern
 }
 
 // Add hides these secrets from now on, in streams that are already open too. It returns those that were new.
@@ -76,37 +77,43 @@ func (m *Masker) Mask(text string) string {
 func newIndex(patterns map[pattern]bool) *index {
 	x := &index{version: len(patterns), byPair: map[uint16][]pattern{}}
 	for p := range patterns {
-		if !plain(p.text[0]) {
-			x.escaped = append(x.escaped, p)
-		}
-		for _, first := range []byte(p.spellings(0)) {
-			seconds := p.spellings(1)
-			if p.base64 {
-				seconds += "\r\n" + escapeLeads
-			} else if !plain(p.text[1]) {
-				seconds += escapeLeads
-			}
-			for _, second := range []byte(seconds) {
-				key := pair(first, second)
-				x.possible[key] = true
-				x.byPair[key] = append(x.byPair[key], p)
-			}
-		}
-	}
-	if len(x.escaped) > 0 {
-		for second := range 256 {
-			for _, lead := range []byte(escapeLeads) {
-				x.possible[pair(lead, byte(second))] = true
-			}
+		for _, key := range p.pairs() {
+			x.possible[key] = true
+			x.byPair[key] = append(x.byPair[key], p)
 		}
 	}
 	return x
 }
 
+// pairs returns the first two bytes of every way to write the pattern.
+func (p pattern) pairs() (pairs []uint16) {
+	firsts, seconds := p.spellings(0), p.spellings(1)
+	if p.base64 {
+		seconds += "\r\n" + escapeLeads
+	} else if !plain(p.text[1]) {
+		seconds += escapeLeads
+	}
+	if _, size := utf8.DecodeRuneInString(p.text); !plain(p.text[0]) {
+		escapes := escapesOf(p.text[:size])
+		for i, first := range escapes.keys {
+			for _, second := range escapes.children[i].keys {
+				pairs = append(pairs, pair(first, second), pair(first, byte(unicode.ToUpper(rune(second)))))
+			}
+		}
+	}
+	for _, first := range []byte(firsts) {
+		for _, second := range []byte(seconds) {
+			pairs = append(pairs, pair(first, second))
+		}
+	}
+	slices.Sort(pairs)
+	return slices.Compact(pairs)
+}
+
 // spellings returns the bytes that can stand, unescaped, for one byte of the pattern.
 func (p pattern) spellings(i int) string {
-	if other, ok := urlAlphabet[rune(p.text[i])]; ok && p.base64 {
-		return p.text[i:i+1] + string(other)
+	if p.base64 && urlAlphabet[p.text[i]] != 0 {
+		return p.text[i:i+1] + string(urlAlphabet[p.text[i]])
 	}
 	return p.text[i : i+1]
 }
@@ -135,11 +142,6 @@ func (x *index) longest(text []byte, at int) (end int, starved bool) {
 	r := reader{text: text}
 	for _, p := range x.byPair[pair(text[at], text[at+1])] {
 		end = max(end, r.match(p, at))
-	}
-	if strings.IndexByte(escapeLeads, text[at]) >= 0 {
-		for _, p := range x.escaped {
-			end = max(end, r.match(p, at))
-		}
 	}
 	return end, r.starved
 }
