@@ -148,7 +148,7 @@ func (r *Run) Outcome(ctx context.Context) (Outcome, error) {
 		}
 		switch {
 		case !state.Holding():
-		case time.Now().Before(state.KeptUntil()):
+		case !state.KeptUntil().IsZero():
 			outcome.Kept = append(outcome.Kept, name)
 		default:
 			outcome.Left = append(outcome.Left, name)

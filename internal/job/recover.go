@@ -24,6 +24,9 @@ func Abandon(ctx context.Context, config Config, cleanup Cleanup) error {
 		r.blame(result.Failure{Stage: stage, Status: result.Errored, Message: "the orchestrator stopped before the job ended"}, final)
 		r.conclude()
 	}
+	if !look(r, (*result.State).KeptUntil).IsZero() {
+		r.record(result.Record{Type: result.Kept})
+	}
 	r.collect()
 	r.tearDown(cleanup)
 	return r.finish()

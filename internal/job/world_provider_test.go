@@ -133,7 +133,7 @@ func (p simProvider) Destroy(ctx context.Context, ref providers.Ref) error {
 		case cluster == nil:
 		case cluster.job != p.job:
 			p.violate("job %s destroyed cluster %s, which is not its own", p.job.plan.Name, ref.Stamp.Cluster)
-		case !cluster.late && time.Now().Before(p.job.state().KeptUntil()):
+		case !cluster.late && time.Now().Before(p.keptUntil):
 			p.violate("cluster %s was destroyed while it was kept", ref.Stamp.Cluster)
 		case !cluster.late && p.job.site.active > 0:
 			p.violate("cluster %s was destroyed under a running step", ref.Stamp.Cluster)

@@ -73,6 +73,8 @@ type process struct {
 	appended        int
 	held            []result.Record
 	dead, signalled bool
+	// keptUntil is as it was when the process took the job.
+	keptUntil time.Time
 	// gateWatched is how long this process has last looked at a gate.
 	gateWatched time.Duration
 }
@@ -114,6 +116,7 @@ func (p *process) work(act func(context.Context, job.Config) error) (*result.Sta
 	}
 	p.job.holder, p.abort = p, abort
 	state := p.job.state()
+	p.keptUntil = state.KeptUntil()
 	p.mutex.Unlock()
 
 	err := act(ctx, job.Config{
@@ -129,7 +132,8 @@ func (p *process) work(act func(context.Context, job.Config) error) (*result.Sta
 		if p.signalled && state.Status() == result.Passed {
 			p.violate("job %s passed, though it was aborted", p.job.plan.Name)
 		}
-		if err != nil && state.Status() == result.Passed {
+		// If only the verdict itself was not stored, the error that is returned says so.
+		if err != nil && state.Status() == result.Passed && p.diskFullAt < p.appended {
 			p.violate("job %s passed, though its journal failed", p.job.plan.Name)
 		}
 	}

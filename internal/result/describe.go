@@ -39,6 +39,9 @@ func (s *State) describe(r Record) string {
 			return "cluster " + s.Cluster().ID + " is destroyed"
 		}
 	case Kept:
+		if r.Until.IsZero() {
+			return "no longer kept"
+		}
 		return "kept until " + r.Until.Local().Format(time.DateTime+" MST")
 	case StepChanged:
 		return describeOutcome(r.Step.String(), r.Step.Status, r.Step.Started, r.Step.Finished, r.Step.Reason)

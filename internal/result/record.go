@@ -60,7 +60,7 @@ const (
 	Concluded       RecordType = "concluded"  // Monitors; only cleaning up is left
 
 	Collected        RecordType = "collected"
-	Kept             RecordType = "kept" // Until
+	Kept             RecordType = "kept" // Until, which is zero once it is no longer kept
 	TornDown         RecordType = "torn_down"
 	ClusterDestroyed RecordType = "destroyed"
 	Released         RecordType = "released"
