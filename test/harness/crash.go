@@ -50,6 +50,10 @@ job "staged" {
   upgrade "u" {
     on  = "node"
     run = local.run.upgrade
+    until {
+      stable_for = "100ms"
+      command "upgraded" { run = "true" }
+    }
   }
   suite "s" {
     on  = "node"
