@@ -9,7 +9,8 @@ import (
 )
 
 var recipes = map[string]func(Cache, context.Context, Architecture, func(string)) (Image, error){
-	SmallName: Cache.Small,
+	SmallName:  Cache.Small,
+	DebianName: Cache.Debian,
 }
 
 // Names returns the names of the images that can be built, sorted.
