@@ -126,7 +126,7 @@ func (l *live) Close() {
 	if !wasClosed {
 		close(l.stop)
 		l.drawing.Wait()
-		l.draw()
+		_, _ = l.Write([]byte("\n")) // It sets what follows apart.
 	}
 }
 

@@ -1,0 +1,6 @@
+#!/usr/bin/env bash
+# report.html of a real run, in a real Chromium.
+set -euo pipefail
+cd "$(dirname "$0")"
+command -v chromium >/dev/null || ../../../scripts/need apt chromium
+go test -tags integration -count=1 "$@" .
