@@ -28,8 +28,8 @@ func IsDropped(err error) bool { return errors.Is(err, errDropped) }
 
 // Patience is how long a node may stay away.
 type Patience struct {
-	// Boot applies until the node has answered once, Return after that, and
-	// Again to a node that has already been given up on.
+	// Boot applies until the node has answered once, and Return after that. Both count
+	// from its first failure, and each call waits at least for Again.
 	Boot, Return, Again time.Duration
 	// Silence is how long a connection may carry nothing, keepalives included.
 	Silence time.Duration
@@ -62,7 +62,9 @@ type Client struct {
 	connections []*connection
 	dialing     *attempt
 	patience    time.Duration
-	home        string
+	// away is when the dials began to fail.
+	away time.Time
+	home string
 }
 
 // attempt is one dial, shared by all who wait for it. It outlives them: a check's attempt may be shorter than a handshake.
@@ -125,10 +127,13 @@ func (c *Client) connect(ctx context.Context, sessions int) (*connection, error)
 }
 
 func (c *Client) dial() {
+	began := time.Now()
 	connection, err := c.handshake()
 	c.mutex.Lock()
 	if err == nil {
-		c.connections, c.patience = append(c.connections, connection), c.config.Patience.Return
+		c.connections, c.patience, c.away = append(c.connections, connection), c.config.Patience.Return, time.Time{}
+	} else if c.away.IsZero() {
+		c.away = began
 	}
 	c.dialing.err = err
 	close(c.dialing.done)
@@ -151,6 +156,7 @@ func (c *Client) drop(dead *connection) {
 func (c *Client) Disconnect() {
 	c.mutex.Lock()
 	open := slices.Clone(c.connections)
+	c.patience, c.away = c.config.Patience.Boot, time.Time{}
 	c.mutex.Unlock()
 	for _, connection := range open {
 		c.drop(connection)
@@ -180,7 +186,8 @@ func (c *Client) persist(ctx context.Context, try func() error) error {
 			}
 			asked = time.Now()
 		}
-		if c.outOfPatience(time.Since(away)) {
+		// A node that answers and then drops each connection gets at least as long as a silent one.
+		if waited := time.Since(away); c.outOfPatience(waited) && (!IsDropped(err) || waited > c.config.Patience.Silence) {
 			return fmt.Errorf("%w (tried for %s)", last, time.Since(away).Round(time.Second))
 		}
 		select {
@@ -194,11 +201,7 @@ func (c *Client) persist(ctx context.Context, try func() error) error {
 func (c *Client) outOfPatience(waited time.Duration) bool {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	if waited < c.patience {
-		return false
-	}
-	c.patience = c.config.Patience.Again
-	return true
+	return waited >= c.patience || waited >= c.config.Patience.Again && !c.away.IsZero() && time.Since(c.away) >= c.patience
 }
 
 // Dial connects to a TCP address as the node would. It does not wait for a node that is away.

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"sync"
 	"syscall"
 	"time"
@@ -27,8 +28,19 @@ var shell = sync.OnceValue(func() string {
 	return "/bin/sh"
 })
 
+// sealDescriptors keeps from commands what this process inherited, such as its caller's pipe or lock.
+var sealDescriptors = sync.OnceFunc(func() {
+	entries, _ := os.ReadDir("/dev/fd")
+	for _, entry := range entries {
+		if fd, err := strconv.Atoi(entry.Name()); err == nil && fd > syscall.Stderr {
+			syscall.CloseOnExec(fd)
+		}
+	}
+})
+
 // Local returns the command for this machine, in a session of its own.
 func (c Command) Local() *exec.Cmd {
+	sealDescriptors()
 	words := c.Interpreter
 	if len(words) == 0 {
 		words = []string{shell(), "-eu"}

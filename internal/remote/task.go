@@ -22,6 +22,9 @@ const Folder = ".orchestrator"
 // Secrets is the folder, below a task's own, that is removed when its command ends.
 const Secrets = "secrets"
 
+// Witness is a file that lies in a task's folder from the time that it is sent.
+const Witness = "boot"
+
 // Task is one command on a node behind SSH. All that is known of it lies in its folder there,
 // so any connection of any process can follow or stop it.
 type Task struct {

@@ -38,7 +38,9 @@ func (s *Site) stop(ctx context.Context, id result.StepID) error {
 		return err
 	}
 	if w.record.Remote {
-		err = w.stopOnNode(ctx)
+		if err = w.stopOnNode(ctx); !w.fetched {
+			w.withhold()
+		}
 		return errors.Join(err, w.close())
 	}
 	if err := w.end(ctx); err != nil {
@@ -110,7 +112,9 @@ func (s *Site) Finish(ctx context.Context) error {
 	finishing := pool.New().WithErrors()
 	for _, w := range open {
 		finishing.Go(func() error {
-			if w.record.Node != "" {
+			if w.record.Remote {
+				w.withhold()
+			} else if w.record.Node != "" {
 				w.occupied = w.hasSurvivors()
 			} else if err := w.end(ctx); err != nil {
 				return err
@@ -122,8 +126,9 @@ func (s *Site) Finish(ctx context.Context) error {
 		problems = errors.Join(problems, process.EndMarked(ctx, stepMarker, s.token(checksName), 0), removeAll(s.private(checksName)))
 	}
 	problems = errors.Join(problems, finishing.Wait())
-	if s.masks.look(); s.masks.outdated() {
-		problems = errors.Join(problems, s.hideLate())
+	// An earlier process may have died between publishing and learning of a secret.
+	if s.masks.look(); s.config.Recovered && len(s.masks.files) > 0 {
+		s.masks.publishedWith(".", 0)
 	}
-	return problems
+	return errors.Join(problems, s.hideLate())
 }

@@ -89,7 +89,7 @@ func (w *workspace) advance(to int64) {
 		return
 	}
 	if log.offset == 0 {
-		log.version = w.site.masks.publishing()
+		log.version = w.site.masks.Version()
 	}
 	log.err, log.offset = w.copySpool(log.unmarked, log.offset, to), to
 }
@@ -114,7 +114,7 @@ func (w *workspace) publishLog() (err error) {
 		log.file = nil
 	}
 	if size > 0 && (log == nil || log.offset != size || log.version != w.site.masks.Version()) {
-		w.log = &liveLog{offset: size, version: w.site.masks.publishing()}
+		w.log = &liveLog{offset: size, version: w.site.masks.Version()}
 		err = errors.Join(err, w.rewriteLog(size))
 	}
 	if err != nil {
@@ -139,6 +139,17 @@ func (w *workspace) rewriteLog(size int64) error {
 		}
 	}
 	return err
+}
+
+// withhold drops the part of a node's log that came after mask_files were last read there.
+func (w *workspace) withhold() {
+	var published int64
+	if w.log != nil {
+		published = w.log.offset
+	}
+	if len(w.site.masks.files) > 0 && w.spooled() > published && os.Truncate(w.path(spoolName), published) == nil && w.log != nil {
+		w.note("the end of this log is left out: mask_files could not be read on the node")
+	}
 }
 
 // note adds a line of our own to the step's log.

@@ -28,9 +28,8 @@ type masks struct {
 	// copies holds the SHARED_DIR of each step that is running on a local node.
 	copies map[string]bool
 	read   map[string]fileStamp
-	// oldest is the earliest version with which anything was published, if published is set.
-	oldest    int
-	published bool
+	// published maps each finished folder below Out/artifacts to the version with which it was masked.
+	published map[string]int
 }
 
 // fileStamp changes when a file does.
@@ -42,7 +41,7 @@ type fileStamp struct {
 func stampOf(info os.FileInfo) fileStamp { return fileStamp{info.Size(), info.ModTime()} }
 
 func newMasks(s *Site) *masks {
-	m := &masks{site: s, copies: map[string]bool{}, read: map[string]fileStamp{}}
+	m := &masks{site: s, copies: map[string]bool{}, read: map[string]fileStamp{}, published: map[string]int{}}
 	for _, name := range s.config.Job.MaskFiles {
 		m.files = append(m.files, remote.Below(strings.TrimPrefix(name, "$SHARED_DIR/")))
 	}
@@ -78,8 +77,6 @@ func secretsOf(config Config) []pipelines.Secret {
 func (m *masks) load() error {
 	made, err := load[[]concealed](m.site.private(secretsName))
 	m.made = m.Add(convert[string](made)...)
-	// An earlier process may have published before it knew them.
-	m.published = m.site.config.Recovered && len(m.files) > 0
 	return err
 }
 
@@ -141,21 +138,23 @@ func (m *masks) watch(dir string) (forget func()) {
 	}
 }
 
-// publishing notes that files are about to be masked with what is known now, and returns its version.
-func (m *masks) publishing() int {
+// publishedWith notes that a folder is finished, and that its oldest file was masked with this version.
+func (m *masks) publishedWith(folder string, version int) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	if !m.published {
-		m.oldest, m.published = m.Version(), true
+	if before, ok := m.published[folder]; !ok || version < before {
+		m.published[folder] = version
 	}
-	return m.Version()
 }
 
-// outdated reports whether anything was published before the newest secret was known, and starts afresh.
-func (m *masks) outdated() bool {
+// outdated returns the folders that were published before the newest secret was known. Its caller masks them again.
+func (m *masks) outdated() (folders []string) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	outdated := m.published && m.oldest < m.Version()
-	m.oldest = m.Version()
-	return outdated
+	for folder, version := range m.published {
+		if version < m.Version() {
+			folders, m.published[folder] = append(folders, folder), m.Version()
+		}
+	}
+	return folders
 }

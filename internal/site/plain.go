@@ -5,6 +5,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"syscall"
 )
 
@@ -40,4 +41,34 @@ func readPlain(path string) ([]byte, error) {
 func isFolder(path string) bool {
 	info, err := os.Lstat(path)
 	return err == nil && info.IsDir()
+}
+
+// lateFile is a file that is made by the first write.
+type lateFile struct {
+	path string
+	mode os.FileMode
+	file io.WriteCloser
+}
+
+func (f *lateFile) Write(text []byte) (int, error) {
+	if f.file == nil && len(text) > 0 {
+		if err := os.MkdirAll(filepath.Dir(f.path), 0o755); err != nil {
+			return 0, err
+		}
+		file, err := os.OpenFile(f.path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, f.mode)
+		if err != nil {
+			return 0, err
+		}
+		f.file = file
+	} else if f.file == nil {
+		return 0, nil
+	}
+	return f.file.Write(text)
+}
+
+func (f *lateFile) Close() error {
+	if f.file == nil {
+		return nil
+	}
+	return f.file.Close()
 }

@@ -1,16 +1,13 @@
 package site
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
-	"path/filepath"
 	"strings"
 	"time"
-
-	"github.com/sourcegraph/conc/pool"
 
 	"orchestrator/internal/remote"
 	"orchestrator/providers"
@@ -91,7 +88,7 @@ func (s *Site) lastBoot(ctx context.Context, name string) (*remote.Client, strin
 }
 
 func (s *Site) awaitBoot(ctx context.Context, name, before string) error {
-	limit := s.config.Patience.Boot
+	limit := cmp.Or(s.bootLimit, remote.DefaultPatience.Boot)
 	waiting, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	var last error
@@ -149,64 +146,4 @@ func (s *Site) changesOf(node string) (count int) {
 		}
 	}
 	return count
-}
-
-// SaveConsoles keeps each node's serial output, where the provider has it.
-func (s *Site) SaveConsoles(ctx context.Context) error {
-	view, _ := s.current(ctx)
-	if view == nil || len(view.Nodes) == 0 {
-		return nil
-	}
-	provider, err := s.config.Provider(view.provider)
-	if err != nil {
-		return err
-	}
-	s.masks.look()
-	s.masks.publishing()
-	saving := pool.New().WithMaxGoroutines(8).WithErrors()
-	for _, node := range view.Nodes {
-		saving.Go(func() error {
-			file := &lateFile{path: filepath.Join(s.config.Out, "artifacts", "console", view.ref.Stamp.Cluster, node.Name+".log"), mode: 0o644}
-			masked := s.masks.Writer(file)
-			err := provider.Console(ctx, view.ref, node.Name, masked)
-			if errors.Is(err, errors.ErrUnsupported) || providers.ClassOf(err) == providers.NotFound {
-				err = nil
-			}
-			if err = errors.Join(err, masked.Close(), file.Close()); err != nil {
-				return fmt.Errorf("node %s: %w", node.Name, err)
-			}
-			return nil
-		})
-	}
-	return saving.Wait()
-}
-
-// lateFile is a file that is made by the first write.
-type lateFile struct {
-	path string
-	mode os.FileMode
-	file io.WriteCloser
-}
-
-func (f *lateFile) Write(text []byte) (int, error) {
-	if f.file == nil && len(text) > 0 {
-		if err := os.MkdirAll(filepath.Dir(f.path), 0o755); err != nil {
-			return 0, err
-		}
-		file, err := os.OpenFile(f.path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, f.mode)
-		if err != nil {
-			return 0, err
-		}
-		f.file = file
-	} else if f.file == nil {
-		return 0, nil
-	}
-	return f.file.Write(text)
-}
-
-func (f *lateFile) Close() error {
-	if f.file == nil {
-		return nil
-	}
-	return f.file.Close()
 }

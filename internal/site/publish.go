@@ -11,7 +11,6 @@ import (
 	"syscall"
 
 	"orchestrator/internal/remote"
-	"orchestrator/internal/secret"
 )
 
 // artifact is one thing to publish, by its path below ARTIFACT_DIR.
@@ -32,7 +31,6 @@ func (w *workspace) publishArtifacts() error {
 	var first error
 	// All links are judged before any file is moved.
 	for _, found := range w.listArtifacts(dir, ".", &first) {
-		masks.publishing()
 		to := filepath.Join(w.out(artifactsName), masks.Mask(found.name))
 		if info, err := os.Lstat(to); err == nil && (info.Mode().Type() != found.kind || found.kind == fs.ModeSymlink) {
 			_ = os.RemoveAll(to)
@@ -151,49 +149,4 @@ func (w *workspace) publishFile(from, to string) error {
 		return nil
 	}
 	return remote.Replace(to, mode, copyTo(file))
-}
-
-// hide writes a masked copy of a file to a path if the file holds a secret, and reports whether it does.
-func (s *Site) hide(file *os.File, to string, mode fs.FileMode) (bool, error) {
-	whole := func() io.Reader { return io.NewSectionReader(file, 0, 1<<62) }
-	if holds, err := s.masks.Holds(whole()); !holds || err != nil {
-		return false, err
-	}
-	err := remote.Replace(to, mode, func(to io.Writer) error { return s.masks.CopyFile(to, whole()) })
-	if err != nil || !strings.HasPrefix(filepath.Base(to), "junit") || filepath.Ext(to) != ".xml" {
-		return true, err
-	}
-	masked, err := os.Open(to)
-	if err != nil {
-		return true, err
-	}
-	defer masked.Close()
-	if !secret.WellFormed(masked) && secret.WellFormed(whole()) {
-		err = remote.Replace(to, mode, func(to io.Writer) error { return s.masks.CopyXML(to, whole()) })
-	}
-	return true, err
-}
-
-// hideLate masks all that is published once more. A file that cannot be masked is removed.
-func (s *Site) hideLate() (problems error) {
-	var named []string
-	_ = filepath.WalkDir(filepath.Join(s.config.Out, "artifacts"), func(path string, entry fs.DirEntry, err error) error {
-		if err != nil {
-			return nil
-		}
-		if below, _ := filepath.Rel(s.config.Out, path); strings.Count(below, "/") > 2 && s.masks.Mask(entry.Name()) != entry.Name() {
-			named = append(named, path)
-		}
-		if file, info, err := openPlain(path, noFollow); err == nil {
-			defer file.Close()
-			if _, err := s.hide(file, path, info.Mode().Perm()); err != nil {
-				problems = errors.Join(problems, fmt.Errorf("mask %s: %w", path, err), os.Remove(path))
-			}
-		}
-		return nil
-	})
-	for i := len(named) - 1; i >= 0; i-- {
-		_ = os.Rename(named[i], filepath.Join(filepath.Dir(named[i]), s.masks.Mask(filepath.Base(named[i]))))
-	}
-	return problems
 }

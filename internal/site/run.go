@@ -16,7 +16,6 @@ import (
 	"github.com/sourcegraph/conc"
 	"github.com/sourcegraph/conc/panics"
 
-	"orchestrator/internal/remote"
 	"orchestrator/internal/result"
 	"orchestrator/pipelines"
 	"orchestrator/providers"
@@ -30,6 +29,8 @@ type execution struct {
 	id   result.StepID
 	// node is nil on this machine.
 	node *node
+	// changes counts what had been done to the node's power before the step began.
+	changes int
 	// base is SHARED_DIR as the step found it, on a node.
 	base snapshot
 	// deadline is when the step's time is up. It is set when the step starts.
@@ -81,6 +82,7 @@ func (x *execution) run(ctx context.Context, s *Site) {
 	x.blame(err)
 	x.blame(x.openLog())
 	if x.id.Node != "" {
+		x.changes = s.changesOf(x.id.Node)
 		x.node, err = s.reach(ctx, x.id.Node)
 	}
 	switch {
@@ -164,51 +166,4 @@ func (x *execution) begin(ctx context.Context) (context.Context, context.CancelF
 	}
 	x.deadline = time.Now().Add(x.step.Timeout.Std())
 	return context.WithDeadline(ctx, x.deadline)
-}
-
-// judgeExit takes note of how the command ended.
-func (x *execution) judgeExit(ctx context.Context, exit remote.Exit, err error) {
-	switch {
-	case exit.Stopped && ctx.Err() != nil:
-		x.abort(ctx)
-	case exit.Stopped:
-		x.timedOut()
-	case err != nil && !errors.Is(err, remote.ErrOutputLost):
-	case exit.Signaled:
-		x.worsen(result.Failed, "ended by "+signalName(exit.Code-128))
-	default:
-		x.outcome.ExitCode = &exit.Code
-		if slices.Contains(x.step.InfraExitCodes, exit.Code) && exit.Code != 0 {
-			x.worsen(result.Errored, fmt.Sprintf("exit code %d, one of infra_exit_codes", exit.Code))
-		} else if exit.Code != 0 {
-			x.worsen(result.Failed, fmt.Sprintf("exit code %d", exit.Code))
-		}
-	}
-	x.blame(err)
-}
-
-func (x *execution) timedOut() {
-	x.worsen(result.Failed, "timed out after "+x.step.Timeout.String())
-}
-
-// judgeFiles reads what the step left in its workspace.
-func (x *execution) judgeFiles() {
-	x.site.masks.look()
-	values, err := readValues(x.path(valuesFile))
-	if x.outcome.Values = values; err != nil {
-		x.blame(failure{err})
-	}
-	if !isFolder(x.path(artifactsName)) {
-		return
-	}
-	tests, failed, err := result.CountJUnit(x.path(artifactsName))
-	x.outcome.Tests = tests
-	if tests.Failed == 1 {
-		x.worsen(result.Failed, "1 test failed: "+someOf(failed, 1))
-	} else if tests.Failed > 1 {
-		x.worsen(result.Failed, fmt.Sprintf("%d tests failed: %s", tests.Failed, someOf(failed, tests.Failed)))
-	}
-	if err != nil {
-		x.blame(failure{err})
-	}
 }

@@ -70,9 +70,8 @@ func (x *execution) place(g *staging) error {
 
 func (x *execution) runProcess(ctx, limited context.Context, g *staging) {
 	spool := remote.Spool{Path: x.path(spoolName), ID: x.token}
-	changes := 0
 	if x.node != nil {
-		spool.Env, changes = x.node.Local.Env, x.site.changesOf(x.id.Node)
+		spool.Env = x.node.Local.Env
 	}
 	running, err := remote.Start(g.Command, spool)
 	if err != nil {
@@ -91,9 +90,6 @@ func (x *execution) runProcess(ctx, limited context.Context, g *staging) {
 		x.occupied = !running.Quiet(time.Second)
 	}
 	stopFollowing()
-	if x.node != nil && !exit.Stopped && (exit.Code > 128 || err != nil) && x.site.changesOf(x.id.Node) != changes {
-		err = fmt.Errorf("node %s was stopped or restarted while the step ran", x.id.Node)
-	}
 	x.judgeExit(ctx, exit, err)
 	if diskFull(x.dir) {
 		x.blame(fmt.Errorf("the disk of %s is full", x.site.config.Private))

@@ -56,6 +56,7 @@ func (x *execution) runOverSSH(ctx context.Context) {
 	stopFollowing()
 	x.judgeExit(ctx, exit, errors.Join(err, spool.Close()))
 	if errors.Is(err, remote.ErrUnreachable) {
+		x.withhold()
 		return
 	}
 
@@ -65,7 +66,9 @@ func (x *execution) runOverSSH(ctx context.Context) {
 	if exit.Stopped && (ctx.Err() != nil || x.step.Kind == pipelines.Collect) {
 		fetching = stopping
 	}
-	x.blame(x.fetch(fetching, x.node.client, task))
+	if x.blame(x.fetch(fetching, x.node.client, task)); !x.fetched {
+		x.withhold()
+	}
 	x.collect(ctx, "")
 }
 
@@ -136,8 +139,13 @@ func (x *execution) lookOnNode(ctx context.Context, task *remote.Task) bool {
 // fetch brings a step's files back from its node, and merges its SHARED_DIR.
 func (w *workspace) fetch(ctx context.Context, client *remote.Client, task *remote.Task) error {
 	defer w.site.masks.watch(w.path(sharedName))()
-	err := client.Fetch(ctx, task.Dir, []string{sharedName, valuesFile, artifactsName}, w.dir)
+	// The archive holds them in this order, and the file in the middle exists unless the node has lost the folder.
+	err := client.Fetch(ctx, task.Dir, []string{sharedName, remote.Witness, valuesFile, artifactsName}, w.dir)
 	w.site.masks.look()
+	_, absent := os.Lstat(w.path(remote.Witness))
+	if w.fetched = absent == nil; err == nil && !w.fetched {
+		err = fmt.Errorf("they are gone from node %s", w.record.Node)
+	}
 	if err != nil {
 		return fmt.Errorf("bring back the step's files: %s", strings.ReplaceAll(err.Error(), task.Dir+"/", ""))
 	}

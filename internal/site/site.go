@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"time"
 
 	"orchestrator/internal/check"
 	"orchestrator/internal/pluginhost"
@@ -66,11 +67,14 @@ type Site struct {
 	masks    *masks
 	admitted *admitted
 	network  *network
+	// bootLimit, if set, replaces the default wait for a node that is started.
+	bootLimit time.Duration
 	// identity is the same in every process that opens this private folder.
 	identity func() string
 
-	// merging orders reads and writes of SHARED_DIR, and refreshing orders calls of Get.
+	// merging orders reads and writes of SHARED_DIR, hiding the masking of what is already published, and refreshing calls of Get.
 	merging    sync.Mutex
+	hiding     sync.Mutex
 	refreshing chan struct{}
 
 	mutex      sync.Mutex
@@ -95,11 +99,16 @@ func Open(config Config) (_ *Site, err error) {
 			return nil, err
 		}
 	}
+	bootLimit := config.Patience.Boot
 	if config.Patience == (remote.Patience{}) {
 		config.Patience = remote.DefaultPatience
+		// The nodes have had their time to boot, and a hung one must not hold up gc.
+		if config.Recovered {
+			config.Patience.Boot = config.Patience.Return
+		}
 	}
 	s := &Site{
-		config: config, clients: map[string]*client{}, values: map[string]string{}, lingering: map[string]*workspace{},
+		config: config, bootLimit: bootLimit, clients: map[string]*client{}, values: map[string]string{}, lingering: map[string]*workspace{},
 		upgraded: make(chan struct{}), refreshing: make(chan struct{}, 1),
 	}
 	s.masks, s.admitted, s.network = newMasks(s), newAdmitted(s), newNetwork(s)

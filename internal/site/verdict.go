@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 
+	"orchestrator/internal/remote"
 	"orchestrator/internal/result"
 )
 
@@ -48,6 +50,55 @@ func (v *verdict) cannotStart(ctx context.Context, err error) {
 		v.abort(ctx)
 	}
 	v.blame(err)
+}
+
+// judgeExit takes note of how the command ended.
+func (x *execution) judgeExit(ctx context.Context, exit remote.Exit, err error) {
+	switch {
+	case exit.Stopped && ctx.Err() != nil:
+		x.abort(ctx)
+	case exit.Stopped:
+		x.timedOut()
+	case x.node != nil && (exit.Code > 128 || err != nil) && x.site.changesOf(x.id.Node) != x.changes:
+		x.blame(fmt.Errorf("node %s was stopped or restarted while the step ran", x.id.Node))
+	case err != nil && !errors.Is(err, remote.ErrOutputLost):
+	case exit.Signaled:
+		x.worsen(result.Failed, "ended by "+signalName(exit.Code-128))
+	default:
+		x.outcome.ExitCode = &exit.Code
+		if slices.Contains(x.step.InfraExitCodes, exit.Code) && exit.Code != 0 {
+			x.worsen(result.Errored, fmt.Sprintf("exit code %d, one of infra_exit_codes", exit.Code))
+		} else if exit.Code != 0 {
+			x.worsen(result.Failed, fmt.Sprintf("exit code %d", exit.Code))
+		}
+	}
+	x.blame(err)
+}
+
+func (x *execution) timedOut() {
+	x.worsen(result.Failed, "timed out after "+x.step.Timeout.String())
+}
+
+// judgeFiles reads what the step left in its workspace.
+func (x *execution) judgeFiles() {
+	x.site.masks.look()
+	values, err := readValues(x.path(valuesFile))
+	if x.outcome.Values = values; err != nil {
+		x.blame(failure{err})
+	}
+	if !isFolder(x.path(artifactsName)) {
+		return
+	}
+	tests, failed, err := result.CountJUnit(x.path(artifactsName))
+	x.outcome.Tests = tests
+	if tests.Failed == 1 {
+		x.worsen(result.Failed, "1 test failed: "+someOf(failed, 1))
+	} else if tests.Failed > 1 {
+		x.worsen(result.Failed, fmt.Sprintf("%d tests failed: %s", tests.Failed, someOf(failed, tests.Failed)))
+	}
+	if err != nil {
+		x.blame(failure{err})
+	}
 }
 
 // oneLine shortens text that is already masked: a secret cut in two would no longer be found.

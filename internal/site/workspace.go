@@ -28,7 +28,9 @@ type workspace struct {
 	record           record
 	// occupied says that something which the step started may still write here.
 	occupied bool
-	log      *liveLog
+	// fetched says that SHARED_DIR has come back from a node behind SSH.
+	fetched bool
+	log     *liveLog
 	// copied holds each artifact that was published while the workspace was occupied.
 	copied map[string]fileStamp
 }
@@ -87,7 +89,7 @@ func (w *workspace) save() error {
 
 // processes selects all that the step started on this machine.
 func (w *workspace) processes() process.Selection {
-	selection := process.Selection{Variable: stepMarker, Value: w.token, Descended: true}
+	selection := process.Selection{Variable: stepMarker, Value: w.token}
 	if w.record.Session != nil {
 		selection.Sessions = []process.Session{*w.record.Session}
 	}
@@ -98,14 +100,19 @@ func (w *workspace) hasSurvivors() bool {
 	if w.record.Remote {
 		return false
 	}
-	survivors, err := w.processes().Find()
+	selection := w.processes()
+	selection.Descended = true
+	survivors, err := selection.Find()
 	return len(survivors) > 0 || err != nil
 }
 
 // close publishes the step's output, and removes the workspace unless it is occupied.
 func (w *workspace) close() error {
 	w.site.masks.look()
+	version := w.site.masks.Version()
 	err := errors.Join(w.publishArtifacts(), w.publishLog())
+	w.site.masks.publishedWith(w.name, version)
+	err = errors.Join(err, w.site.hideLate())
 	w.site.mutex.Lock()
 	if delete(w.site.lingering, w.name); w.occupied {
 		w.site.lingering[w.name] = w
