@@ -34,12 +34,13 @@ type block struct {
 	body        *hclsyntax.Body
 	kind, label string
 	at          hcl.Range
-	evaluated   []evaluated
 }
 
-type evaluated struct {
-	name  string
-	value cty.Value
+// evaluation is an attribute's value in one scope. Readers ask for it several times, and so do
+// the jobs that share a template's scope.
+type evaluation struct {
+	values *hcl.EvalContext
+	value  cty.Value
 }
 
 var unset = cty.NullVal(cty.DynamicPseudoType)
@@ -53,14 +54,12 @@ func (b *block) value(name string) cty.Value {
 	if !ok {
 		return unset
 	}
-	for _, done := range b.evaluated {
-		if done.name == name {
-			return done.value
-		}
+	latest := b.l.latest[attribute]
+	if latest.values != b.scope.values || !latest.value.IsKnown() {
+		latest = evaluation{b.scope.values, b.l.evaluate(attribute.Expr, b.scope.values)}
+		b.l.latest[attribute] = latest
 	}
-	value := b.l.evaluate(attribute.Expr, b.scope.values)
-	b.evaluated = append(b.evaluated, evaluated{name, value})
-	return value
+	return latest.value
 }
 
 func (b *block) has(name string) bool { return !b.value(name).IsNull() }

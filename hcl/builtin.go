@@ -81,6 +81,28 @@ var sumFunc = newFunction(cty.Number, func(args []cty.Value) (cty.Value, error) 
 	return sum, nil
 }, cty.List(cty.Number))
 
+// conversion is a function that only returns its argument, which the call has converted.
+func conversion(kind cty.Type) function.Function {
+	return function.New(&function.Spec{
+		Params: []function.Parameter{{Name: "value", Type: kind, AllowNull: true}},
+		Type:   func(args []cty.Value) (cty.Type, error) { return args[0].Type(), nil },
+		Impl:   func(args []cty.Value, _ cty.Type) (cty.Value, error) { return args[0], nil },
+	})
+}
+
+// distinctFunc takes linear time, which the library's does not.
+var distinctFunc = newFunction(cty.DynamicPseudoType, func(args []cty.Value) (cty.Value, error) {
+	seen := cty.NewValueSet(args[0].Type().ElementType())
+	kept := slices.DeleteFunc(elements(args[0]), func(element cty.Value) bool {
+		defer seen.Add(element)
+		return seen.Has(element)
+	})
+	if len(kept) == 0 {
+		return args[0], nil
+	}
+	return cty.ListVal(kept), nil
+}, cty.List(cty.DynamicPseudoType))
+
 var indexFunc = newFunction(cty.Number, func(args []cty.Value) (cty.Value, error) {
 	index := slices.IndexFunc(elements(args[0]), func(element cty.Value) bool { return element.Equals(args[1]).True() })
 	if index < 0 || !isList(args[0]) {

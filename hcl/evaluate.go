@@ -31,7 +31,7 @@ func (l *loader) evaluate(expression hcl.Expression, values *hcl.EvalContext) (v
 	value, problems := expression.Value(values)
 	if l.spent > maxWork || weigh(value, 0) > maxWork {
 		l.exhaust(expression.Range(), "Value too large",
-			"This expression goes past a limit: 128 MiB of values, a million turns of a loop, or nesting %d deep. Make it smaller.", maxNesting)
+			"This expression goes past a limit: 32 MiB in a string, 128 MiB in all, a million turns of a loop, or nesting %d deep. Make it smaller.", maxNesting)
 		return cty.DynamicVal
 	}
 	if l.allSpent += l.spent; l.allSpent > maxAllWork {

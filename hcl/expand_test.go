@@ -140,6 +140,22 @@ true
 	same(t, content, "echo hello\n")
 }
 
+func TestEachJobGetsItsOwnTemplateValues(t *testing.T) {
+	plan := planOf(t, `
+job "j" {
+  matrix = { a = ["x", "y"], b = [1, 2] }
+  use "u" {
+    source = "t/t.hcl"
+    vars   = { word = matrix.a }
+  }
+}
+-- t/t.hcl --
+variable "word" {}
+suite "s" { run = "echo ${var.word}" }
+`)
+	same(t, each(plan.Jobs, func(job pipelines.Job) string { return job.Steps[0].Run }), []string{"echo x", "echo x", "echo y", "echo y"})
+}
+
 func TestSkipsGiveTheirReasons(t *testing.T) {
 	job := planOf(t, `
 job "j" {
@@ -245,14 +261,15 @@ version = 4.10
 
 func TestFunctions(t *testing.T) {
 	for expression, want := range map[string]string{
-		`[range(3), range(3, 1), range(0, 5, 2), range(0), length(range(2000))]`:     `[[0,1,2],[3,2],[0,2,4],[],2000]`,
-		`[length("né"), length({ a = 1 }), sum([1, 2]), index(["a", "b"], "b")]`:     `[2,1,3,1]`,
-		`[alltrue([]), alltrue([true, false]), anytrue([]), anytrue([false, true])]`: `[true,false,false,true]`,
-		`[base64decode(base64encode("x")), shell_quote("a'b"), regex_quote("4.1")]`:  `["x","'a'\\''b'","4\\.1"]`,
-		`[file("d/a.txt"), fileexists("d/b"), fileexists("d/a.txt")]`:                `["${x}\n",false,true]`,
-		`[templatefile("d/a.txt", { x = 1 }), fileset("d", "*.txt")]`:                `["1\n",["a.txt"]]`,
-		`[coalesce(null, "a"), format("%03d", 7), try(file("none"), "no"), 7 % 4]`:   `["a","007","no",3]`,
-		`[for o in [{ a = 1 }][*].a : "%{if o > 0}${o}%{endif}"]`:                    `["1"]`,
+		`[range(3), range(3, 1), range(0, 5, 2), range(0), length(range(2000))]`:                                    `[[0,1,2],[3,2],[0,2,4],[],2000]`,
+		`[length("né"), length({ a = 1 }), sum([1, 2]), index(["a", "b"], "b")]`:                                    `[2,1,3,1]`,
+		`[alltrue([]), alltrue([true, false]), anytrue([]), anytrue([false, true])]`:                                `[true,false,false,true]`,
+		`[base64decode(base64encode("x")), shell_quote("a'b"), regex_quote("4.1")]`:                                 `["x","'a'\\''b'","4\\.1"]`,
+		`[file("d/a.txt"), fileexists("d/b"), fileexists("d/a.txt")]`:                                               `["${x}\n",false,true]`,
+		`[templatefile("d/a.txt", { x = 1 }), fileset("d", "*.txt")]`:                                               `["1\n",["a.txt"]]`,
+		`[coalesce(null, "a"), format("%03d", 7), try(file("none"), "no"), 7 % 4]`:                                  `["a","007","no",3]`,
+		`[distinct([2, 1, 2]), distinct([]), toset(["b", "a"]), tolist([1, "a"]), tolist(null), join("-", [1, 2])]`: `[[2,1],[],["a","b"],["1","a"],null,"1-2"]`,
+		`[for o in [{ a = 1 }][*].a : "%{if o > 0}${o}%{endif}"]`:                                                   `["1"]`,
 	} {
 		plan := planOf(t, "job \"j\" {\n env = { V = jsonencode("+expression+") }\n}\n-- d/a.txt --\n${x}\r\n")
 		same(t, plan.Jobs[0].Env["V"], want)

@@ -2,6 +2,7 @@ package hcl
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2/ext/tryfunc"
@@ -30,7 +31,7 @@ func (l *loader) pureFunctions() map[string]function.Function {
 
 		"alltrue": quantifier(true), "anytrue": quantifier(false), "chunklist": stdlib.ChunklistFunc,
 		"coalesce": stdlib.CoalesceFunc, "coalescelist": stdlib.CoalesceListFunc, "compact": stdlib.CompactFunc,
-		"concat": stdlib.ConcatFunc, "contains": stdlib.ContainsFunc, "distinct": stdlib.DistinctFunc,
+		"concat": stdlib.ConcatFunc, "contains": stdlib.ContainsFunc, "distinct": distinctFunc,
 		"element": stdlib.ElementFunc, "flatten": stdlib.FlattenFunc, "index": indexFunc, "keys": stdlib.KeysFunc,
 		"length": lengthFunc, "lookup": stdlib.LookupFunc, "merge": stdlib.MergeFunc, "range": rangeFunc,
 		"reverse": stdlib.ReverseListFunc, "setintersection": stdlib.SetIntersectionFunc, "setproduct": stdlib.SetProductFunc,
@@ -40,7 +41,7 @@ func (l *loader) pureFunctions() map[string]function.Function {
 		"csvdecode": stdlib.CSVDecodeFunc, "jsondecode": stdlib.JSONDecodeFunc, "jsonencode": stdlib.JSONEncodeFunc,
 
 		"tobool": stdlib.MakeToFunc(cty.Bool), "tonumber": stdlib.MakeToFunc(cty.Number), "tostring": stdlib.MakeToFunc(cty.String),
-		"tolist": stdlib.MakeToFunc(cty.List(cty.DynamicPseudoType)), "toset": stdlib.MakeToFunc(cty.Set(cty.DynamicPseudoType)),
+		"tolist": conversion(cty.List(cty.DynamicPseudoType)), "toset": conversion(cty.Set(cty.DynamicPseudoType)),
 		"tomap": stdlib.MakeToFunc(cty.Map(cty.DynamicPseudoType)),
 	}
 	for name, change := range textFunctions {
@@ -55,23 +56,28 @@ func (l *loader) pureFunctions() map[string]function.Function {
 
 // budgeted charges for a function's result, and refuses the call if its estimate is past the budget.
 func (l *loader) budgeted(f function.Function, estimate func([]cty.Value) float64) function.Function {
-	// The inner function decides what null and unknown arguments mean.
+	// The arguments come as they are, so that they are weighed before they are converted.
 	open := func(parameter function.Parameter) function.Parameter {
-		parameter.AllowNull, parameter.AllowUnknown, parameter.AllowDynamicType, parameter.AllowMarked = true, true, true, true
-		return parameter
+		return function.Parameter{Name: parameter.Name, Type: cty.DynamicPseudoType, AllowNull: true, AllowUnknown: true, AllowDynamicType: true, AllowMarked: true}
 	}
 	spec := &function.Spec{Type: function.StaticReturnType(cty.DynamicPseudoType)}
-	for _, parameter := range f.Params() {
+	parameters := f.Params()
+	for _, parameter := range parameters {
 		spec.Params = append(spec.Params, open(parameter))
 	}
 	if rest := f.VarParam(); rest != nil {
-		spec.VarParam = new(open(*rest))
+		spec.VarParam, parameters = new(open(*rest)), append(parameters, *rest)
 	}
 	spec.Impl = func(args []cty.Value, _ cty.Type) (cty.Value, error) {
 		weight, known := 0, true
-		for _, arg := range args {
+		args = slices.Clone(args)
+		for i, arg := range args {
 			if weight += weigh(arg, 0); weight > maxWork {
 				break
+			}
+			var err error
+			if args[i], err = toType(arg, parameters[min(i, len(parameters)-1)].Type); err != nil {
+				return cty.DynamicVal, function.NewArgError(i, err)
 			}
 			known = known && usable(arg)
 		}

@@ -69,13 +69,19 @@ func (l *loader) parseVarFile(path string) hcl.Attributes {
 		return nil
 	}
 	text := normalize(content)
+	trimmed := bytes.TrimSpace(text)
+	if len(trimmed) == 0 {
+		l.warnf(hcl.Range{Filename: path}, "Variable file is empty", "It sets nothing, so the defaults apply. Check that it was written.")
+		return nil
+	}
 	var body hcl.Body
-	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
+	if trimmed[0] == '{' || strings.HasSuffix(path, ".json") {
 		if limit, offset := measureJSON(text); !l.admitText(path, text) || !l.withinLimit(path, limit, offset) {
 			return nil
 		}
 		parsed, problems := json.Parse(text, path)
 		if problems.HasErrors() {
+			problems[0].Detail += " The file is read as JSON: one object, with no comments."
 			l.explainSyntax(path, problems[:1])
 			return nil
 		}

@@ -1,6 +1,7 @@
 package hcl
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -41,7 +42,6 @@ func (l *loader) jobs(blocks []*block) []pipelines.Job {
 			if shown != nil {
 				b.scope = b.scope.with("matrix", values)
 			}
-			b.evaluated = nil
 			l.claimJob(owners, f.block, name)
 			j := l.newJob(name, b.label)
 			j.Matrix = shown
@@ -72,8 +72,10 @@ func (l *loader) claimJob(owners map[string]*block, b *block, name string) {
 // needsGraph has a node for each job and one for each label, so that its size is that of the text
 // even where every job of one matrix needs every job of another.
 type needsGraph struct {
-	jobs     []pipelines.Job
-	families []family
+	jobs []pipelines.Job
+	// broken holds the labels whose combinations are not known.
+	broken   []string
+	fixes    map[string]string
 	nodes    map[string]int
 	edges    [][]int
 	expanded map[string][]string
@@ -82,7 +84,7 @@ type needsGraph struct {
 
 // resolveNeeds turns each job's needs, as written, into full names in the plan's order.
 func (l *loader) resolveNeeds(jobs []pipelines.Job, families []family) {
-	g := needsGraph{jobs: jobs, families: families, nodes: map[string]int{}, edges: make([][]int, len(jobs)+len(families)), expanded: map[string][]string{}}
+	g := needsGraph{jobs: jobs, fixes: map[string]string{}, nodes: map[string]int{}, edges: make([][]int, len(jobs)+len(families)), expanded: map[string][]string{}}
 	for i := range jobs {
 		g.nodes[jobs[i].Name] = i
 	}
@@ -92,6 +94,9 @@ func (l *loader) resolveNeeds(jobs []pipelines.Job, families []family) {
 			l.errorf(f.block.at, "Duplicate name", "%q is also the name of a combination of job %q. Rename one.", label, jobs[other].Label)
 		}
 		g.nodes[label] = node
+		if f.broken {
+			g.broken = append(g.broken, label)
+		}
 		for job := f.from; job < f.to; job++ {
 			g.edges[node] = append(g.edges[node], job)
 		}
@@ -118,8 +123,8 @@ func (l *loader) link(g *needsGraph, job int, at hcl.Range) {
 	for _, name := range written {
 		if node, ok := g.nodes[name]; ok {
 			g.edges[job] = append(g.edges[job], node)
-		} else if !g.mayBeBroken(name) && l.wants(at, "Unknown job", name) {
-			l.errorf(at, "Unknown job", "There is no job %q. %s", name, suggest(name, keysOf(g.nodes), ""))
+		} else if !g.mayBeBroken(name) {
+			l.errorf(at, "Unknown job", "There is no job %q. %s", name, g.fix(name))
 		}
 	}
 	key := strings.Join(written, " ")
@@ -147,5 +152,14 @@ func (l *loader) link(g *needsGraph, job int, at hcl.Range) {
 }
 
 func (g *needsGraph) mayBeBroken(name string) bool {
-	return slices.ContainsFunc(g.families, func(f family) bool { return f.broken && strings.HasPrefix(name, f.block.label+"-") })
+	return slices.ContainsFunc(g.broken, func(label string) bool { return strings.HasPrefix(name, label+"-") })
+}
+
+// fix suggests a name for the first few that are unknown: each search goes through every job.
+func (g *needsGraph) fix(name string) string {
+	const searches = 20
+	if g.fixes[name] == "" && len(g.fixes) < searches {
+		g.fixes[name] = suggest(name, keysOf(g.nodes), "")
+	}
+	return cmp.Or(g.fixes[name], "Write a job's label, or the full name of one combination.")
 }

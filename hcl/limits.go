@@ -14,7 +14,7 @@ const (
 	maxTemplateDepth = 16
 
 	// The rest keep a short text from costing without bound.
-	maxTokens    = 2_000_000
+	maxTokens    = 1_500_000
 	maxOperators = 10_000
 	maxJobBlocks = 10_000
 	maxBlocks    = 1_500_000
@@ -82,7 +82,10 @@ func weigh(value cty.Value, depth int) int {
 		return maxWork + 1
 	case !usable(value):
 	case value.Type() == cty.String:
-		cost += len(value.AsString())
+		// Text is copied several times while it is built, so one string has a lower limit.
+		if cost += len(value.AsString()); cost > 2*maxFileBytes {
+			return maxWork + 1
+		}
 	case value.Type() == cty.Number:
 		if exponent := value.AsBigFloat().MantExp(nil); exponent > maxExponent || exponent < -maxExponent {
 			return maxWork + 1

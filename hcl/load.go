@@ -56,6 +56,8 @@ type loader struct {
 	misspelt     map[*hclsyntax.Body]bool
 	secrets      map[string]pipelines.Secret
 	operations   map[*hclsyntax.Operation]*hclsyntax.Operation
+	instances    map[*hclsyntax.Body]instance
+	latest       map[*hclsyntax.Attribute]evaluation
 	optionTypes  map[string]cty.Type
 	declarations names
 	providers    providerSet
@@ -74,6 +76,8 @@ func newLoader(options Options) *loader {
 		templateFiles: map[place]hcl.Expression{},
 		secrets:       map[string]pipelines.Secret{},
 		operations:    map[*hclsyntax.Operation]*hclsyntax.Operation{},
+		instances:     map[*hclsyntax.Body]instance{},
+		latest:        map[*hclsyntax.Attribute]evaluation{},
 		optionTypes:   map[string]cty.Type{},
 		declarations:  names{},
 		misspelt:      map[*hclsyntax.Body]bool{},

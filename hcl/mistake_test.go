@@ -123,7 +123,7 @@ func TestLimitsRefuse(t *testing.T) {
 		"indent":           {value(`indent(1e12, "a\nb")`), large},
 		"json":             {value(`jsondecode("` + deep("[") + `")`), large},
 		"number":           {value(`"a${1e99999999}"`), "too large or too small"},
-		"number in text":   {value(`"1e99999999" % 7`), large},
+		"number in text":   {value(`"1e99999999" % 7`), "too large"},
 		"doubling lists":   {doubling("[@, @]"), large},
 		"own templatefile": {value(`templatefile("t", {})`) + "-- t --\n${templatefile(\"t\", {})}", large},
 	} {

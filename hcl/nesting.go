@@ -48,7 +48,7 @@ func measure(text []byte, template bool) (limit string, at int) {
 		case g.operators > maxOperators:
 			return "One expression may hold at most 10,000 operators. Move part of it into a local.", at
 		case g.tokens > maxTokens:
-			return "One file may hold at most 2,000,000 names, values and signs. Split it, or use a matrix.", at
+			return "One file may hold at most 1,500,000 names, values and signs. Split it, or use a matrix.", at
 		}
 	}
 	return "", 0
@@ -245,7 +245,7 @@ func measureJSON(text []byte) (limit string, at int) {
 		if depth > maxNesting {
 			return "JSON may be nested at most 200 deep.", at
 		}
-		if values > maxTokens/4 {
+		if values > maxTokens/3 {
 			return "JSON may hold at most 500,000 keys and values.", at
 		}
 	}

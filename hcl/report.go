@@ -156,10 +156,3 @@ func (r *reporter) retract(at hcl.Range) {
 		return d.Warning && d.File == at.Filename && d.Line == at.Start.Line && d.Column == at.Start.Column
 	})
 }
-
-// wants reports whether a mistake about a name would be told, where finding its fix is costly.
-func (r *reporter) wants(at hcl.Range, summary, name string) bool {
-	told := r.wordings[mistake{at, summary}]
-	repeated := slices.ContainsFunc(told, func(detail string) bool { return strings.Contains(detail, fmt.Sprintf("%q. ", name)) })
-	return !repeated && len(told) < maxWordings && !r.dropped || !r.failed
-}

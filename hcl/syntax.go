@@ -2,6 +2,7 @@ package hcl
 
 import (
 	"bytes"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -106,19 +107,21 @@ func (l *loader) explainSyntax(name string, problems hcl.Diagnostics) {
 	lastLine := -1
 	for _, problem := range problems {
 		at := *problem.Subject
+		var quoted Diagnostic
+		quoted.quote(l.sources[name], at.Start.Byte, at.End.Byte)
 		if at.Start.Line != lastLine {
 			lastLine = at.Start.Line
-			var quoted Diagnostic
-			quoted.quote(l.sources[name], at.Start.Byte, at.End.Byte)
 			summary, detail := reword(problem, quoted.Source, l.written(at))
 			l.errorf(at, summary, "%s", detail)
 		}
-		// After an open quote, text and code have changed places for the rest of the file.
-		if problem.Summary == "Invalid multi-line string" {
+		// After a broken quote or heredoc, text and code have changed places for the rest of the file.
+		if problem.Summary == "Invalid multi-line string" || spacedHeredoc.MatchString(quoted.Source) {
 			return
 		}
 	}
 }
+
+var spacedHeredoc = regexp.MustCompile(`<<-?\w+[ \t]+(#.*|//.*)?$`)
 
 func reword(problem *hcl.Diagnostic, line, culprit string) (summary, detail string) {
 	const typographic = "“”„‘’«»"
@@ -131,6 +134,12 @@ func reword(problem *hcl.Diagnostic, line, culprit string) (summary, detail stri
 		return "Invisible character", "This is a no-break or zero-width space, as text copied from a web page often has. Replace it with a plain space."
 	case strings.HasPrefix(line, "<<<<<<<") || strings.HasPrefix(line, ">>>>>>>") || line == "=======":
 		return "Merge conflict", "Resolve the conflict, and remove its markers."
+	case strings.HasPrefix(line, "```"):
+		return "Markdown fence", "This line was copied with the code. Remove it, and the one at the end."
+	case strings.Contains(line, "\x1b["):
+		return "Colour codes", "This line holds a terminal's colour codes. Save the text without them."
+	case spacedHeredoc.MatchString(line):
+		return "Text after a heredoc's marker", "The line must end right after the marker. Remove the spaces or comment that follow it."
 	case summary == "Invalid multi-line string":
 		return "Unclosed quote", "A quoted string ends on the line where it starts. Close it; for several lines, write <<-EOT, the lines, and EOT."
 	case summary == "Invalid escape sequence":

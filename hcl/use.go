@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
+	"github.com/zclconf/go-cty/cty"
 )
 
 const builtinPrefix = "std/"
@@ -52,24 +53,44 @@ func (j *job) use(b *block) {
 		return
 	}
 	before := l.errors
-	given := map[string]givenValue{}
 	values := b.entries("vars")
 	if l.errors > before {
 		j.incomplete = true
 		return
 	}
+	if outer := l.usedAt; outer.Filename == "" {
+		l.usedAt = b.at
+		defer func() { l.usedAt = outer }()
+	}
+	inner := *l.instance(b, m, values)
+	inner.prefix = b.scope.prefix + b.label + "."
+	j.addTemplate(m, &inner)
+}
+
+// instance is a template's scope, and what it was made from.
+type instance struct {
+	module *module
+	vars   cty.Value
+	scope  *scope
+}
+
+// instance returns a template's scope. The jobs of a matrix that give it the same vars share one.
+func (l *loader) instance(b *block, m *module, values map[string]cty.Value) *scope {
+	if last := l.instances[b.body]; last.module == m && last.vars.RawEquals(b.value("vars")) {
+		return last.scope
+	}
+	before := l.errors
+	given := map[string]givenValue{}
 	for _, name := range keysOf(values) {
 		if at := b.rangeOfKey("vars", name); l.declared(m, name, at, "") {
 			given[name] = givenValue{value: values[name], at: at}
 		}
 	}
-	if outer := l.usedAt; outer.Filename == "" {
-		l.usedAt = b.at
-		defer func() { l.usedAt = outer }()
-	}
 	inner := l.instantiate(m, given, b.at)
-	inner.prefix = b.scope.prefix + b.label + "."
-	j.addTemplate(m, inner)
+	if l.errors == before {
+		l.instances[b.body] = instance{m, b.value("vars"), inner}
+	}
+	return inner
 }
 
 func (j *job) findTemplate(b *block) *module {

@@ -2,14 +2,11 @@ package hcl
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/ext/typeexpr"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
-	"github.com/zclconf/go-cty/cty/convert"
 )
 
 type variable struct {
@@ -92,25 +89,6 @@ func (l *loader) conform(name string, v *variable, given givenValue) cty.Value {
 		return cty.DynamicVal
 	}
 	return converted
-}
-
-// toType is convert.Convert, whose time is quadratic in the length of a list that is written out.
-func toType(value cty.Value, kind cty.Type) (cty.Value, error) {
-	if usable(value) && value.Type().IsTupleType() && value.LengthInt() > 0 && kind.IsListType() && !kind.HasDynamicTypes() {
-		items := value.AsValueSlice()
-		for i := range items {
-			var err error
-			if items[i], err = toType(items[i], kind.ElementType()); err != nil {
-				return cty.DynamicVal, fmt.Errorf("element %d: %w", i, err)
-			}
-		}
-		return cty.ListVal(items), nil
-	}
-	converted, err := convert.Convert(value, kind)
-	if err == nil && weigh(converted, 0) > maxWork {
-		return cty.DynamicVal, errors.New("it is too large")
-	}
-	return converted, err
 }
 
 func (l *loader) variableValues(m *module, given map[string]givenValue, usedAt hcl.Range) cty.Value {
