@@ -1,0 +1,140 @@
+// Package test checks the tree as a whole.
+package test
+
+import (
+	"go/parser"
+	"go/token"
+	"io/fs"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+// arrows holds, for each folder, what it and all below it may import of ours, apart from itself.
+var arrows = map[string]string{
+	"pipelines":              "",
+	"images":                 "",
+	"hcl":                    "pipelines",
+	"providers":              "internal/plugin",
+	"providers/providertest": "providers internal/pluginhost internal/process internal/remote",
+	"providers/local":        "providers internal/process",
+	"providers/libvirt":      "providers images",
+	"providers/aws":          "providers providers/internal/...",
+	"providers/gcp":          "providers providers/internal/...",
+	"providers/internal":     "providers",
+
+	"internal/result":     "",
+	"internal/plugin":     "",
+	"internal/process":    "",
+	"internal/remote":     "internal/process",
+	"internal/secret":     "pipelines",
+	"internal/schedule":   "pipelines",
+	"internal/pluginhost": "pipelines providers providers/local internal/plugin",
+	"internal/check":      "pipelines internal/result",
+	"internal/run":        "pipelines internal/result",
+	"internal/store":      "pipelines internal/result",
+	"internal/job":        "pipelines providers internal/result internal/check",
+	"internal/site":       "pipelines providers internal/result internal/check internal/pluginhost internal/process internal/remote internal/secret",
+	"internal/artifact":   "internal/result",
+	"internal/upload":     "providers internal/result",
+	"internal/report":     "internal/result internal/artifact",
+	"internal/history":    "pipelines internal/result internal/artifact internal/store",
+	"internal/engine": `pipelines providers internal/result internal/check internal/pluginhost internal/secret internal/site
+		internal/job internal/run internal/store internal/artifact internal/upload internal/report internal/history`,
+	"internal/cli": "hcl images pipelines/... providers internal/...",
+}
+
+// allowed returns what a package may import of ours. A name that ends in "/..." includes what lies below it.
+func allowed(pkg string) []string {
+	for folder := pkg; folder != "."; folder = path.Dir(folder) {
+		if names, ok := arrows[folder]; ok {
+			return append(strings.Fields(names), folder+"/...")
+		}
+	}
+	return nil
+}
+
+// forTests reports whether a package serves only tests. Nothing else may import one.
+func forTests(pkg string) bool {
+	return strings.HasSuffix(pkg, "test") && pkg != "providers/providertest"
+}
+
+// confined holds the only packages that may import a library.
+var confined = map[string][]string{
+	"k8s.io/":                        {"internal/check/kube/..."},
+	"cel.dev/":                       {"internal/check/kube/..."},
+	"github.com/aws/":                {"providers/aws/..."},
+	"cloud.google.com/":              {"providers/gcp/..."},
+	"github.com/digitalocean/":       {"providers/libvirt/..."},
+	"modernc.org/":                   {"internal/store"},
+	"github.com/hashicorp/go-plugin": {"internal/plugin"},
+}
+
+func within(pkg string, patterns []string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		root, below := strings.CutSuffix(pattern, "/...")
+		return pkg == root || (below && strings.HasPrefix(pkg, root+"/"))
+	})
+}
+
+// imports returns what each package of the product imports, leaving out tests.
+func imports(t *testing.T) map[string][]string {
+	t.Helper()
+	found := map[string][]string{}
+	err := filepath.WalkDir("..", func(source string, _ fs.DirEntry, err error) error {
+		pkg := filepath.ToSlash(strings.TrimPrefix(filepath.Dir(source), "../"))
+		if err != nil || !strings.HasSuffix(source, ".go") || strings.HasSuffix(source, "_test.go") || forTests(pkg) || within(pkg, []string{"test/...", "cmd/...", "images/etcd/..."}) {
+			return err
+		}
+		file, err := parser.ParseFile(token.NewFileSet(), source, nil, parser.ImportsOnly)
+		if err != nil {
+			return err
+		}
+		for _, spec := range file.Imports {
+			name, _ := strconv.Unquote(spec.Path.Value)
+			if !slices.Contains(found[pkg], name) {
+				found[pkg] = append(found[pkg], name)
+			}
+		}
+		return nil
+	})
+	if err != nil || len(found) == 0 {
+		t.Fatalf("found %d packages: %v", len(found), err)
+	}
+	return found
+}
+
+func TestPackagesImportOnlyWhatTheirLayerAllows(t *testing.T) {
+	for pkg, names := range imports(t) {
+		for _, name := range names {
+			if ours, ok := strings.CutPrefix(name, "orchestrator/"); ok && (!within(ours, allowed(pkg)) || forTests(ours)) {
+				t.Errorf("%s imports %s", pkg, ours)
+			}
+			for library, homes := range confined {
+				if strings.HasPrefix(name, library) && !within(pkg, homes) {
+					t.Errorf("%s imports %s, which belongs in %s", pkg, name, homes)
+				}
+			}
+		}
+	}
+}
+
+func TestTheOrchestratorLinksNoCloudSDKAndNeedsNoCgo(t *testing.T) {
+	list := exec.Command("go", "list", "-deps", "-f", "{{.ImportPath}}{{if and .CgoFiles (not .Standard)}} cgo{{end}}", "../cmd/orchestrator")
+	list.Env = append(list.Environ(), "CGO_ENABLED=1", "GOOS=linux")
+	output, err := list.Output()
+	if err != nil || !strings.Contains(string(output), "orchestrator/internal/cli") {
+		t.Fatalf("go list: %v\n%s", err, output)
+	}
+	for line := range strings.Lines(string(output)) {
+		for _, forbidden := range []string{"github.com/aws/", "cloud.google.com/go/", "google.golang.org/api/", "go-libvirt", " cgo"} {
+			if strings.Contains(line, forbidden) {
+				t.Errorf("cmd/orchestrator links %s", line)
+			}
+		}
+	}
+}
