@@ -157,6 +157,10 @@ func (p *process) Append(_ context.Context, record result.Record) error {
 	if p.held = append(p.held, record); !p.writeBehind || len(p.held) == 8 {
 		p.job.records, p.held = append(p.job.records, p.held...), nil
 	}
+	// Once the intent is stored, nobody can know that the upgrade has not begun.
+	if step := record.Step; step != nil && step.Kind == "upgrade" && step.Status == result.Running {
+		p.job.site.upgrading = true
+	}
 	if p.appended == p.signalAt && record.Type != result.JobFinished {
 		p.signalled = true
 		p.abort()

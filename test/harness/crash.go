@@ -78,7 +78,12 @@ func KillIn(t *testing.T, project *Project, stage string) {
 	case "reserve":
 		apply.Await("reserving cluster")
 	case "provision":
+		// The next line comes from the provider, in the middle of its work.
 		apply.Await("prepare p passed")
+		Eventually(t, "the provider", func() bool {
+			_, rest, _ := strings.Cut(apply.Stderr(), "prepare p passed")
+			return apply.Exited() || strings.Count(rest, "\n") > 1
+		})
 	case "ready":
 		apply.Await("gate ready started")
 	case "destroy":
