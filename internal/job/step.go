@@ -169,7 +169,8 @@ func (r *runner) amend(ctx context.Context, step pipelines.Step, all []result.St
 		}
 	}
 	switch {
-	case outcome.Status == result.Aborted && ctx.Err() != nil:
+	case ctx.Err() != nil && (outcome.Status == result.Aborted || outcome.Status == result.Passed):
+		// A step that was told to stop may exit 0 without having done its work.
 		outcome.Status, outcome.Reason = r.interruption(ctx)
 	case outcome.Status == result.Aborted:
 		outcome.Status, outcome.Reason = result.Errored, cmp.Or(outcome.Reason, "its outcome is unknown")
