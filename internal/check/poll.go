@@ -12,7 +12,7 @@ import (
 )
 
 // mostInFlight bounds the attempts that one check has under way.
-const mostInFlight = 32
+const mostInFlight = 256
 
 // Poll makes an attempt each interval until the context ends, and reports the outcomes in the order
 // in which the attempts began. An attempt's context ends at the check's timeout.

@@ -1,7 +1,6 @@
 package kube
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"context"
@@ -43,33 +42,9 @@ func ReadSaved(ctx context.Context, root string, checks []pipelines.Check) (*Sav
 		if err != nil || !isObjectFile(path, entry) {
 			return cmp.Or(err, ctx.Err())
 		}
-		if err := saved.readFile(path); err != nil && saved.mayMatter(path) {
-			return err
-		} else if err != nil {
-			saved.Ignored = append(saved.Ignored, err)
-		}
-		return ctx.Err()
+		return cmp.Or(saved.readFile(path), ctx.Err())
 	})
 	return saved, err
-}
-
-var kindField = regexp.MustCompile(`\bkind"?\s*:\s*["']?(\w+)`)
-
-// mayMatter reports whether a file that does not parse could hold a wanted object. A verdict
-// without that object could be wrong, but a must-gather has many files that do not count.
-func (s *Saved) mayMatter(path string) bool {
-	content, err := os.ReadFile(path)
-	if err != nil {
-		return !errors.Is(err, fs.ErrNotExist)
-	}
-	for _, match := range kindField.FindAllSubmatch(bytes.ReplaceAll(content, []byte{0}, nil), -1) {
-		var o object
-		o.SetKind(strings.TrimSuffix(string(match[1]), "List"))
-		if slices.ContainsFunc(s.wanted, func(n resourceName) bool { return resourceName{name: n.name}.matches(resourceOf(o)) }) {
-			return true
-		}
-	}
-	return false
 }
 
 func isObjectFile(path string, entry fs.DirEntry) bool {
@@ -78,27 +53,55 @@ func isObjectFile(path string, entry fs.DirEntry) bool {
 		return false
 	}
 	info, err := os.Stat(path)
-	return err != nil || info.Mode().IsRegular()
+	return err == nil && info.Mode().IsRegular()
 }
 
 func (s *Saved) readFile(path string) error {
-	file, err := os.Open(path)
+	content, err := os.ReadFile(path)
 	if err != nil {
 		return err
 	}
-	defer file.Close()
 	// PowerShell saves a program's output as UTF-16.
-	text := transform.NewReader(file, unicode.BOMOverride(transform.Nop))
-	decoder := yaml.NewYAMLOrJSONDecoder(bufio.NewReader(text), 4096)
+	if content, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), content); err != nil {
+		return fmt.Errorf("read %s: %w", path, err)
+	}
+	named, wanted := s.kindsIn(content)
+	if named && !wanted {
+		s.found = true
+		return nil
+	}
+	decoder := yaml.NewYAMLOrJSONDecoder(bytes.NewReader(content), 4096)
 	for {
 		var next document
-		if err := decoder.Decode(&next); errors.Is(err, io.EOF) {
+		switch err := decoder.Decode(&next); {
+		case errors.Is(err, io.EOF):
 			return nil
-		} else if err != nil {
+		case err != nil && wanted:
+			// A verdict without the objects in this file could be wrong.
 			return fmt.Errorf("read %s: %w", path, err)
+		case err != nil:
+			s.Ignored = append(s.Ignored, fmt.Errorf("read %s: %w", path, err))
+			return nil
 		}
 		s.addAll(next.value, "", "")
 	}
+}
+
+var kindField = regexp.MustCompile(`kind["']?\s*:\s*["']?(\w+)`)
+
+// kindsIn reports whether a file names any kind, and a wanted one. It spares the parsing of
+// nearly all of a must-gather.
+func (s *Saved) kindsIn(content []byte) (named, wanted bool) {
+	for _, match := range kindField.FindAllSubmatch(content, -1) {
+		var o object
+		o.SetKind(strings.TrimSuffix(string(match[1]), "List"))
+		r := resourceOf(o)
+		if slices.ContainsFunc(s.wanted, func(n resourceName) bool { return resourceName{name: n.name}.matches(r) }) {
+			return true, true
+		}
+		named = true
+	}
+	return named, false
 }
 
 // document is any YAML or JSON value: a must-gather also holds files that are no objects.

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"orchestrator/internal/check"
@@ -22,29 +21,36 @@ type Saved struct {
 	// Ignored says why each file was left out that does not parse and shows no sign of a wanted object.
 	Ignored []error
 	wanted  []resourceName
-	// kinds holds the wanted objects by kind, and then by key. A kind that is not wanted has none.
+	// found is set by an object of any kind.
+	found bool
+	// kinds holds the wanted objects by kind, and then by key.
 	kinds map[savedKind]map[string]object
 }
 
 type savedKind struct{ group, kind string }
 
 // Empty reports whether no object of any kind was found.
-func (s *Saved) Empty() bool { return len(s.kinds) == 0 }
+func (s *Saved) Empty() bool { return !s.found }
 
+// resourceOf has no server to ask for a kind's plural, and so accepts each way to form one.
 func resourceOf(o object) resource {
 	kind := o.GroupVersionKind()
-	plural, _ := meta.UnsafeGuessKindToResource(kind)
-	return resource{group: kind.Group, version: kind.Version, plural: plural.Resource, kind: kind.Kind}
+	name := strings.ToLower(kind.Kind)
+	return resource{
+		group: kind.Group, version: kind.Version, kind: kind.Kind,
+		plural: name + "s", aliases: []string{name + "es", strings.TrimSuffix(name, "y") + "ies"},
+	}
 }
 
 func (s *Saved) add(o object) {
 	r := resourceOf(o)
+	s.found = true
+	if !slices.ContainsFunc(s.wanted, func(name resourceName) bool { return name.matches(r) }) {
+		return
+	}
 	kind := savedKind{r.group, r.kind}
 	if s.kinds[kind] == nil {
 		s.kinds[kind] = map[string]object{}
-	}
-	if !slices.ContainsFunc(s.wanted, func(name resourceName) bool { return name.matches(r) }) {
-		return
 	}
 	// A must-gather holds some objects twice, saved at different times.
 	if other, ok := s.kinds[kind][o.key()]; !ok || !newer(other.GetResourceVersion(), o.GetResourceVersion()) {

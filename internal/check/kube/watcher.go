@@ -61,6 +61,8 @@ func (w *watcher) run(ctx context.Context) {
 			// After a 404 the resource may come back in another version. A 504 may mean that a
 			// restored etcd has never heard of the position.
 			w.relist = w.relist || code == http.StatusNotFound || code == http.StatusGatewayTimeout
+			// If a new connection is frozen too, something on the way holds every watch back.
+			w.relist = w.relist || errors.Is(err, errFrozen) && w.blind != ""
 			w.link.distrust(w.source.client)
 			w.goBlind(err)
 		}

@@ -2,6 +2,11 @@
 # The files stay unpacked, so that secrets in them can be masked.
 set -euo pipefail
 
+# Only the cluster's proxy resolves a name under the cluster's own domain.
+if [[ -n ${CLUSTER_DOMAIN:-} ]] && grep -qsF ".$CLUSTER_DOMAIN:" "${KUBECONFIG:-}"; then
+  export HTTPS_PROXY=$CLUSTER_PROXY HTTP_PROXY=$CLUSTER_PROXY NO_PROXY='' no_proxy=''
+fi
+
 if [[ ! -s ${KUBECONFIG:-} ]] || ! command -v oc >/dev/null; then
   echo "a must-gather needs a kubeconfig and oc"
   exit 0

@@ -2,6 +2,11 @@
 # Saves one file for each resource, in a form that `orchestrator wait --from` reads.
 set -uo pipefail
 
+# Only the cluster's proxy resolves a name under the cluster's own domain.
+if [[ -n ${CLUSTER_DOMAIN:-} ]] && grep -qsF ".$CLUSTER_DOMAIN:" "${KUBECONFIG:-}"; then
+  export HTTPS_PROXY=$CLUSTER_PROXY HTTP_PROXY=$CLUSTER_PROXY NO_PROXY='' no_proxy=''
+fi
+
 if [[ ! -s ${KUBECONFIG:-} ]]; then
   echo "there is no kubeconfig, so there is nothing to gather"
   exit 0

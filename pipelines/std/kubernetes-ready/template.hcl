@@ -26,6 +26,11 @@ variable "node_budget" {
   default     = "30m"
 }
 
+variable "blind_budget" {
+  description = "How long a monitor may be unable to look in all, as when the only API server restarts."
+  default     = "1m"
+}
+
 variable "allow" {
   description = "Known faults that the monitors count as flakes, by name. Each has the attributes of an allow block."
   type = map(object({
@@ -90,7 +95,8 @@ ready {
 }
 
 monitor "api" {
-  budget = var.api_budget
+  budget       = var.api_budget
+  blind_budget = var.blind_budget
 
   kube_api "api" {}
 
@@ -109,6 +115,7 @@ monitor "api" {
 
 monitor "nodes" {
   budget         = var.node_budget
+  blind_budget   = var.blind_budget
   require_reason = true
 
   kubernetes "nodes" {

@@ -41,6 +41,11 @@ variable "node_budget" {
   default     = "30m"
 }
 
+variable "blind_budget" {
+  description = "How long a monitor may be unable to look in all, as when the only API server restarts."
+  default     = "1m"
+}
+
 variable "allow" {
   description = "Known faults that the monitors count as flakes, by name. Each has the attributes of an allow block."
   type = map(object({
@@ -104,6 +109,7 @@ ready {
 
 monitor "operators" {
   budget         = var.operator_budget
+  blind_budget   = var.blind_budget
   require_reason = true
 
   kubernetes "operators" {
@@ -125,7 +131,8 @@ monitor "operators" {
 }
 
 monitor "api" {
-  budget = var.api_budget
+  budget       = var.api_budget
+  blind_budget = var.blind_budget
 
   kube_api "api" {}
 
@@ -143,7 +150,8 @@ monitor "api" {
 }
 
 monitor "nodes" {
-  budget = var.node_budget
+  budget       = var.node_budget
+  blind_budget = var.blind_budget
 
   kubernetes "nodes" {
     resource   = "nodes"

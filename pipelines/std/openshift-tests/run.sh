@@ -24,6 +24,11 @@ leave_out() {
   mv "$tests.kept" "$tests"
 }
 
+# Only the cluster's proxy resolves a name under the cluster's own domain.
+if [[ -n ${CLUSTER_DOMAIN:-} ]] && grep -qsF ".$CLUSTER_DOMAIN:" "${KUBECONFIG:-}"; then
+  export HTTPS_PROXY=$CLUSTER_PROXY HTTP_PROXY=$CLUSTER_PROXY NO_PROXY='' no_proxy=''
+fi
+
 command -v openshift-tests >/dev/null || fail "openshift-tests is not on PATH: take it from the release's tests image"
 
 tests=$ARTIFACT_DIR/tests.txt

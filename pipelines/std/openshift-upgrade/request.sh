@@ -18,6 +18,11 @@ is_target() { if [[ -n $TO_IMAGE ]]; then [[ $2 == "$TO_IMAGE" ]]; else [[ $1 ==
 
 record() { printf 'OPENSHIFT_VERSION=%s\nOPENSHIFT_IMAGE=%s\n' "$1" "$2" >>"$VALUES_FILE"; }
 
+# Only the cluster's proxy resolves a name under the cluster's own domain.
+if [[ -n ${CLUSTER_DOMAIN:-} ]] && grep -qsF ".$CLUSTER_DOMAIN:" "${KUBECONFIG:-}"; then
+  export HTTPS_PROXY=$CLUSTER_PROXY HTTP_PROXY=$CLUSTER_PROXY NO_PROXY='' no_proxy=''
+fi
+
 command -v oc >/dev/null || fail "oc is not on PATH: install the OpenShift client"
 
 if [[ -z $TO_VERSION$TO_IMAGE ]]; then

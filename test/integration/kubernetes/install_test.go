@@ -3,7 +3,9 @@
 package kubernetes_test
 
 import (
+	"io"
 	"io/fs"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -89,6 +91,50 @@ use "gather" { source = "std/gather" }`).exits(0)
 	wantPhrases(t, published, "resources from registry.example.com/release:4.18.1", "and password: ***", "artifacts/timestamp",
 		`LoadBalancers should serve &lt;b> &amp; &quot;quoted&quot; names"><skipped message="the cluster has no load_balancer"`)
 	start(t, run.dir, "wait", "std/openshift-ready", "--var", "version=4.18.1", "--from", "out").exits(0)
+}
+
+func TestGatherReachesANameThatOnlyTheClusterKnows(t *testing.T) {
+	resetCluster(t)
+	_, port, _ := strings.Cut(server.address, ":")
+	// The node stands in front of the shared API server, as a control plane node would.
+	run := applyText(t, `job "test" {
+  cluster {
+    provider = "local"
+    nodes "control" { count = 1 }
+    dns "api" { on = "control" }
+  }
+  install "cluster" {
+    run = "sed \"s/127.0.0.1/api.$CLUSTER_DOMAIN/\" \"$ADMIN_KUBECONFIG\" >\"$SHARED_DIR/kubeconfig\"; echo $NODES_CONTROL >\"$WORK/node\"; `+held+`"
+  }
+  use "gather" { source = "std/gather" }
+}`)
+	run.awaitFile("holding")
+	forward(t, strings.TrimSpace(run.read("node"))+":"+port)
+	run.release()
+	wantPhrases(t, run.exits(0).published(), "saved clusteroperators.config.openshift.io", "artifacts/timestamp")
+}
+
+// forward passes the connections to an address on to the API server.
+func forward(t *testing.T, address string) {
+	listener, err := net.Listen("tcp", address)
+	must(t, err)
+	t.Cleanup(func() { listener.Close() })
+	pass := func(to, from net.Conn) {
+		_, _ = io.Copy(to, from)
+		to.Close()
+	}
+	go func() {
+		for {
+			near, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			if far, err := net.Dial("tcp", server.address); err == nil {
+				go pass(near, far)
+				go pass(far, near)
+			}
+		}
+	}()
 }
 
 func TestFailedInstallIsDestroyed(t *testing.T) {
