@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -147,7 +148,7 @@ func (t *track) finish() {
 	}
 	for _, span := range t.open {
 		if span.Blind && !t.looked {
-			span.Reason = neverLooked
+			span.Reason, span.Message = neverLooked, cmp.Or(t.latest.Blind, span.Message)
 		}
 		t.close(span, t.ended)
 	}

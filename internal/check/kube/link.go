@@ -166,6 +166,8 @@ func connect(paths []string, dial check.Dialer) (*client, error) {
 	if c.server, _, err = rest.DefaultServerUrlFor(config); err != nil {
 		return nil, err
 	}
-	c.transport, err = rest.TransportFor(config)
+	if c.transport, err = rest.TransportFor(config); config.ExecProvider != nil {
+		c.transport = withPlugin{c.transport}
+	}
 	return c, err
 }

@@ -65,6 +65,10 @@ func (s *Saved) readFile(path string) error {
 	if content, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), content); err != nil {
 		return fmt.Errorf("read %s: %w", path, err)
 	}
+	// The decoder would miss every document after the first if lines ended in a bare CR.
+	if !bytes.Contains(content, []byte("\n")) {
+		content = bytes.ReplaceAll(content, []byte("\r"), []byte("\n"))
+	}
 	named, wanted := s.kindsIn(content)
 	if named && !wanted {
 		s.found = true

@@ -38,6 +38,7 @@ func TestSavedObjectsAreReadInEveryForm(t *testing.T) {
 		"one object":        {"a.yaml": gatewayYAML},
 		"several documents": {"a.yml": "---\n# nothing\n---\nkind: Pod\n---\n" + gatewayYAML + "---\n"},
 		"BOM and CRLF":      {"a.YAML": "\ufeff" + strings.ReplaceAll(gatewayYAML, "\n", "\r\n")},
+		"bare CR":           {"a.yaml": strings.ReplaceAll("kind: Pod\n---\n"+gatewayYAML, "\n", "\r")},
 		"UTF-16":            {"a.yaml": utf16},
 		"kubectl's list":    {"a.json": `{"apiVersion": "v1", "kind": "List", "items": [` + whole + `]}`},
 		"the API's list":    {"a.json": `{"apiVersion": "net.example.com/v1", "kind": "GatewayList", "items": [{` + item + `}]}`},

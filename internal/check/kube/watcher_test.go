@@ -20,7 +20,11 @@ import (
 
 // The tests here need a server that misbehaves to order. Those on a real one are integration tests.
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	// A credential plugin that hangs is left to end by itself.
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("orchestrator/internal/check/kube.withPlugin.RoundTrip.func1"),
+		goleak.IgnoreAnyFunction("os/exec.(*Cmd).Start.func2"))
+}
 
 // oldServer has the discovery of Kubernetes 1.26, in which one group hangs, and serves one widget.
 func oldServer(t *testing.T, list func() (version int, ready string), watch http.HandlerFunc) string {
@@ -114,5 +118,29 @@ func TestBrokenKubeconfigIsNamed(t *testing.T) {
 		if err := CheckKubeconfig(path); !isMistake(err) || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), path) {
 			t.Errorf("%q: got %v, want %q", content, err, want)
 		}
+	}
+}
+
+func TestCredentialPluginThatFailsOrHangsIsReported(t *testing.T) {
+	for _, test := range []struct {
+		script, want string
+		timeout      time.Duration
+	}{
+		{"exit 1", "credential plugin fails", time.Minute},
+		{"while [ -e " + t.TempDir() + " ]; do sleep 0.05; done", "no answer within 50ms", 50 * time.Millisecond},
+	} {
+		kubeconfig := writeKubeconfig(t, fmt.Sprintf(`
+current-context: c
+contexts: [{name: c, context: {cluster: c, user: u}}]
+clusters: [{name: c, cluster: {server: "https://127.0.0.1:1"}}]
+users: [{name: u, user: {exec: {apiVersion: client.authentication.k8s.io/v1, interactiveMode: Never, command: sh, args: [-c, %q]}}}]`, test.script))
+		ctx, cancel := context.WithCancel(t.Context())
+		c := pipelines.Check{Timeout: pipelines.Duration(test.timeout), KubeAPI: &pipelines.KubeAPICheck{}}
+		Observer(check.KubeAccess{Kubeconfig: kubeconfig})(ctx, c, check.ForGate, func(seen check.Observation) {
+			if cancel(); !strings.Contains(describe(seen), test.want) {
+				t.Errorf("got %q, want %q", describe(seen), test.want)
+			}
+		})
+		cancel()
 	}
 }

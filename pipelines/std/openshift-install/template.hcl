@@ -45,7 +45,7 @@ locals {
   )
 }
 
-mask_files = ["kubeadmin-password"]
+mask_files = ["kubeadmin-password", "kubeconfig"]
 
 # A step of its own, so that what destroy needs is stored before the first machine exists.
 install "assets" {

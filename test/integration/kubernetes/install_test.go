@@ -64,7 +64,7 @@ use "e2e" {
   source = "std/openshift-tests"
   vars   = { shards = 2, provider = "none", skip = "\\[Slow\\]", args = ["--max-parallel-tests", "4"] }
 }
-suite "careless" { run = "cat \"$SHARED_DIR/kubeadmin-password\"" }
+suite "careless" { run = "cat \"$SHARED_DIR/kubeadmin-password\" \"$KUBECONFIG\"" }
 use "gather" { source = "std/gather" }`).exits(0)
 	run.wantDestroyed(wholeLife...)
 	if got, want := run.job().Tests, (result.Tests{Passed: 3, Skipped: 2}); got != want {

@@ -118,7 +118,10 @@ kind: Config
 current-context: test
 contexts: [{name: test, context: {cluster: test, user: test}}]
 clusters: [{name: test, cluster: {server: "https://%s", insecure-skip-tls-verify: true}}]
-users: [{name: test, user: {token: %s}}]
+users:
+  - name: test
+    user:
+      token: %s
 `, address, token)
 }
 
