@@ -139,7 +139,7 @@ func took(from, to time.Time) string {
 	if d := max(to.Sub(from), 0); d < 10*time.Second {
 		return fmt.Sprintf("%.1fs", d.Seconds())
 	}
-	return elapsed(to.Sub(from))
+	return elapsed(to.Sub(from).Round(time.Second))
 }
 
 // Count writes a number and its noun: "1 job", "2 jobs".

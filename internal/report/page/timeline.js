@@ -55,7 +55,7 @@ function timeline(job, now) {
     const pixel = width() / (axis.clientWidth || 800);
     const step = tickSteps.find((each) => each > pixel * 80) ?? Math.ceil(pixel * 80 / 864e5) * 864e5;
     const ticks = [];
-    for (let at = Math.ceil((view.from - whole.from) / step) * step; whole.from + at < view.to - pixel * 30; at += step) ticks.push(at);
+    for (let at = Math.ceil((view.from - whole.from) / step) * step; whole.from + at < view.to - pixel * 52; at += step) ticks.push(at);
     const leftOf = (at) => ({ left: place({ from: whole.from + at }).left });
     fill(axis, ticks.map((at) => el("span.tick", { style: leftOf(at) }, offset(at))));
     fill(overlay, upgrades.map((each) => el(".band", { style: place(each) })), ticks.map((at) => el(".rule", { style: leftOf(at) })), brush);
@@ -68,7 +68,7 @@ function timeline(job, now) {
         return true;
       });
       fill(tracks[i], lane.empty && el("span.tick.soft", {}, lane.empty), drawn.map((bar) => {
-        const roomy = (Math.min(bar.to, view.to) - Math.max(bar.from, view.from)) / pixel > 44;
+        const roomy = (Math.min(bar.to, view.to) - Math.max(bar.from, view.from)) / pixel > Math.min(bar.caption?.length ?? 0, 12) * 6.2 + 6;
         const events = { onpointerenter: () => describe(bar), onclick: () => choose(bar), ondblclick: () => zoomTo(bar) };
         return bar.element = el(`.bar.${bar.tone}${bar === chosen ? ".chosen" : ""}`, { style: place(bar), ...events }, roomy && bar.caption);
       }));
