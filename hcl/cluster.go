@@ -66,7 +66,7 @@ func (b *block) arch(fallback string) string {
 			return arch, nil
 		}
 		if near := nearest(text, []string{"x86_64", "aarch64", "s390x", "ppc64le"}); near != "" {
-			err = fmt.Errorf("%w. Did you mean %q?", err, near) //nolint:staticcheck // It is printed as a sentence.
+			err = fmt.Errorf("%w. Did you mean %q?", err, near)
 		}
 		return "", err
 	})
