@@ -36,6 +36,8 @@ type Options struct {
 	// Root is a folder that the pipeline cannot read outside of, through links or otherwise.
 	// Empty is no limit. VarFiles are the caller's, and may lie anywhere.
 	Root string
+	// Lab, if set, holds the only providers and secrets. The pipeline's own blocks are passed over.
+	Lab *Lab
 	// Now decides which allow blocks get a warning that they have expired.
 	Now time.Time
 }
@@ -116,6 +118,10 @@ func (l *loader) pipeline(path string) []pipelines.Job {
 	scope := l.instantiate(root, l.givenValues(root), hcl.Range{})
 	var jobs []*block
 	blocks := l.openAll(root.blocks, scope, pipelineSchema)
+	if l.Lab != nil {
+		l.declareLab()
+		blocks = slices.DeleteFunc(blocks, func(b *block) bool { return b.kind == "secret" || b.kind == "provider" })
+	}
 	for _, b := range blocks {
 		if b.kind == "secret" {
 			l.declareSecret(b)

@@ -41,6 +41,8 @@ type provider struct {
 	pipelines.Provider
 	// block is nil for a provider that is used without one.
 	block *block
+	// lent says that it is a server's, whose options have been checked.
+	lent bool
 	// described says that the plugin has been asked for its schema; err is why it gave none.
 	described bool
 	schema    ProviderSchema
@@ -114,7 +116,7 @@ func (l *loader) findProvider(cluster *block, name string) *provider {
 	default:
 		known := []string{defaultProvider}
 		for _, other := range l.providers.byName {
-			if other.block != nil {
+			if other.block != nil || other.lent {
 				known = append(known, other.Name)
 			}
 		}
@@ -128,8 +130,9 @@ func (l *loader) findProvider(cluster *block, name string) *provider {
 }
 
 func (l *loader) describe(p *provider, cluster *block) {
-	p.described = true
+	p.described, p.err = true, l.refuseOutsideLab(p)
 	switch {
+	case p.err != nil:
 	case !typePattern.MatchString(p.Type):
 		p.err = errors.New("a plugin's name holds only letters, digits, hyphens and underscores")
 	case l.Providers == nil:
@@ -146,7 +149,7 @@ func (l *loader) describe(p *provider, cluster *block) {
 	before := l.errors
 	if p.block != nil {
 		p.Options = p.block.options(p, p.schema.Provider)
-	} else {
+	} else if !p.lent {
 		for _, option := range p.schema.Provider {
 			if option.Required {
 				cluster.errorf("provider", "Missing option", "Provider %[1]s needs the option %[2]s. Add: provider %[1]q { options = { %[2]s = ... } }", p.Name, option.Name)

@@ -1,20 +1,12 @@
 package cli
 
 import (
-	"context"
-	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"os"
-	"path/filepath"
-	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"orchestrator/internal/engine"
-	"orchestrator/internal/result"
 )
 
 func (a *app) logsCommand() *cobra.Command {
@@ -25,7 +17,7 @@ func (a *app) logsCommand() *cobra.Command {
 		Example: "  orchestrator logs last upgrade-s390x --follow",
 		Args:    cobra.RangeArgs(1, 2),
 		RunE: func(command *cobra.Command, args []string) error {
-			return a.withRun(command.Context(), args[0], func(e *engine.Engine, run *engine.Run) error {
+			return a.withRun(command.Context(), args[0], func(_ *engine.Engine, run *engine.Run) error {
 				names := run.JobNames()
 				if len(args) == 2 {
 					if err := run.CheckJob(args[1]); err != nil {
@@ -36,120 +28,10 @@ func (a *app) logsCommand() *cobra.Command {
 				if _, err := os.Stat(run.Out); err != nil {
 					fmt.Fprintln(a.stderr, "the run's results folder was removed or reused, so the output of its steps is gone")
 				}
-				return (&logPrinter{to: a.stdout, engine: e, run: run}).print(command.Context(), names, follow)
+				return run.Logs(command.Context(), a.stdout, names, follow)
 			})
 		},
 	}
 	command.Flags().BoolVarP(&follow, "follow", "f", false, "go on printing until the run ends")
 	return command
-}
-
-// logPrinter merges jobs' journals with their steps' logs.
-type logPrinter struct {
-	to     io.Writer
-	engine *engine.Engine
-	run    *engine.Run
-	// heading names the log that was printed from last, and midLine says that it did not end a line.
-	heading string
-	midLine bool
-}
-
-// jobTail is how much of a job has been printed.
-type jobTail struct {
-	name    string
-	state   *result.State
-	records int
-	running []*stepTail
-}
-
-type stepTail struct {
-	id     result.StepID
-	offset int64
-}
-
-func (p *logPrinter) print(ctx context.Context, names []string, follow bool) error {
-	tails := make([]*jobTail, len(names))
-	for i, name := range names {
-		tails[i] = &jobTail{name: name, state: p.run.Fold(name, nil)}
-	}
-	for {
-		// Looked at first, so that what the run wrote last is still printed.
-		live := p.run.Live()
-		for _, tail := range tails {
-			if err := p.advance(ctx, tail); err != nil {
-				return err
-			}
-		}
-		tails = slices.DeleteFunc(tails, func(tail *jobTail) bool { return tail.state.Finished() })
-		if !follow || !live || len(tails) == 0 {
-			p.endLine()
-			return nil
-		}
-		time.Sleep(200 * time.Millisecond)
-	}
-}
-
-func (p *logPrinter) advance(ctx context.Context, tail *jobTail) error {
-	records, err := p.engine.Store.RecordsFrom(ctx, p.run.ID, tail.name, tail.records)
-	if err != nil {
-		return err
-	}
-	tail.records += len(records)
-	for _, record := range records {
-		tail.state.Apply(record)
-		if step := record.Step; step != nil {
-			place := slices.IndexFunc(tail.running, func(s *stepTail) bool { return s.id.Folder() == step.Folder() })
-			if place >= 0 {
-				err = errors.Join(err, p.copyLog(tail.name, tail.running[place]))
-				tail.running = slices.Delete(tail.running, place, place+1)
-			} else if step.Status == result.Running {
-				tail.running = append(tail.running, &stepTail{id: step.StepID})
-			}
-		}
-		if text := tail.state.Event(record).Text; text != "" {
-			p.endLine()
-			p.heading = ""
-			fmt.Fprintf(p.to, "%s %s: %s\n", record.Time.Local().Format(time.TimeOnly), tail.name, result.Plain(text))
-		}
-	}
-	for _, step := range tail.running {
-		err = errors.Join(err, p.copyLog(tail.name, step))
-	}
-	return err
-}
-
-func (p *logPrinter) copyLog(job string, step *stepTail) error {
-	file, err := os.Open(filepath.Join(p.run.Out, job, step.id.Log()))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil || info.Size() <= step.offset {
-		return err
-	}
-	if heading := fmt.Sprintf("==> %s: %s <==", job, step.id); heading != p.heading {
-		p.endLine()
-		p.heading = heading
-		fmt.Fprintln(p.to, heading)
-	}
-	copied, err := io.Copy(p, io.NewSectionReader(file, step.offset, info.Size()-step.offset))
-	step.offset += copied
-	return err
-}
-
-func (p *logPrinter) Write(text []byte) (int, error) {
-	if len(text) > 0 {
-		p.midLine = text[len(text)-1] != '\n'
-	}
-	return p.to.Write(text)
-}
-
-func (p *logPrinter) endLine() {
-	if p.midLine {
-		fmt.Fprintln(p)
-	}
 }

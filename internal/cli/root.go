@@ -53,6 +53,7 @@ func (a *app) rootCommand() *cobra.Command {
 	}{
 		{"Write pipelines:", a.pipelineCommands()},
 		{"Run them:", a.runCommands()},
+		{"Run them on schedules and on changes:", a.serverCommands()},
 		{"Judge a cluster that exists:", a.gateCommands()},
 		{"Look back:", a.historyCommands()},
 	} {

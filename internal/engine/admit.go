@@ -23,9 +23,18 @@ import (
 
 // Admit stores a plan as a new run, with a copy of each file that it names, and holds the run.
 // An empty spec.Out puts the results in the store.
-func (e *Engine) Admit(ctx context.Context, plan *pipelines.Plan, spec store.Spec) (_ *Run, err error) {
+func (e *Engine) Admit(ctx context.Context, plan *pipelines.Plan, spec store.Spec) (*Run, error) {
+	return e.admit(ctx, NewRunID(), plan, spec)
+}
+
+// NewRunID returns an id that no run has.
+func NewRunID() string {
+	return time.Now().UTC().Format("20060102-150405-") + strings.ToLower(rand.Text()[:6])
+}
+
+func (e *Engine) admit(ctx context.Context, id string, plan *pipelines.Plan, spec store.Spec) (_ *Run, err error) {
 	now := time.Now().UTC()
-	stored := store.Run{ID: now.Format("20060102-150405-") + strings.ToLower(rand.Text()[:6]), Spec: spec, Status: result.Running, Started: now}
+	stored := store.Run{ID: id, Spec: spec, Status: result.Running, Started: now}
 	stored.Secrets = plan.Secrets
 	jobs := make([]store.Job, len(plan.Jobs))
 	// As in Prow, build ids grow with time. The random part keeps apart runs that begin together.

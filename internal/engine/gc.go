@@ -38,6 +38,8 @@ type Sweep struct {
 	Kept bool
 	// Jobs limits the work to these, if any are named.
 	Jobs []string
+	// Spared, if set, tells Collect which runs someone is about to resume.
+	Spared func(run string) bool
 }
 
 // Collect cleans up after every run in the journal: what no live process holds, and is not kept.
@@ -46,7 +48,7 @@ func (e *Engine) Collect(ctx context.Context, sweep Sweep) ([]Finding, error) {
 	cleaners := pool.NewWithResults[[]Finding]().WithMaxGoroutines(cleanersAtOnce)
 	for _, stored := range unsettled {
 		cleaners.Go(func() []Finding {
-			if ctx.Err() != nil {
+			if ctx.Err() != nil || sweep.Spared != nil && sweep.Spared(stored.ID) {
 				return nil
 			}
 			run, err := e.Open(ctx, stored.ID)

@@ -1,0 +1,112 @@
+package hcl
+
+import (
+	"time"
+
+	"orchestrator/pipelines"
+)
+
+// Server is the configuration of `orchestrator serve`, with every default filled in and every path absolute.
+type Server struct {
+	Lab
+	Listen string
+	// URL is where others reach the server, without a slash at the end. It may be empty.
+	URL               string
+	CertFile, KeyFile string
+	// Public lets anyone read.
+	Public bool
+	// MaxRuns is the most runs at once.
+	MaxRuns int
+	// Drain is how long runs may go on after SIGTERM.
+	Drain time.Duration
+	// Retention is how long runs are kept, and History how long what is searched is. Zero is for ever.
+	Retention, History time.Duration
+	Upload             string
+	// PassEnv names variables that steps inherit, beyond the usual ones.
+	PassEnv []string
+	Tokens  []Token
+	Sources []Source
+	GitHub  *GitHub
+	// Notify holds the URLs that are told when a periodic job starts or stops failing.
+	Notify []Credential
+}
+
+// Credential is a text that the server keeps to itself. One of its places is set, or none.
+type Credential struct {
+	// Name says what it is, for messages.
+	Name             string
+	Value, Env, File string
+}
+
+// Token opens the server's API.
+type Token struct {
+	Credential
+	ReadOnly bool
+}
+
+// Source is a pipeline that the server follows. Exactly one of Git and Folder is set.
+type Source struct {
+	Name        string
+	Git, Folder string
+	// Branch is empty for the repository's default.
+	Branch string
+	// Path is the pipeline's file or folder, inside the source.
+	Path           string
+	Vars, VarFiles []string
+	Poll           time.Duration
+	// Repository is OWNER/NAME on GitHub, if the source takes pull requests.
+	Repository string
+	// RehearseOnRequest leaves rehearsals until a comment asks for them.
+	RehearseOnRequest bool
+}
+
+// GitHub is how the server reaches GitHub: by Token, or as the App with AppID and Key.
+type GitHub struct {
+	API                       string
+	Token, Key, WebhookSecret Credential
+	AppID                     int64
+}
+
+var serverSchema = &schema{
+	static:     true,
+	attributes: []string{"listen", "url", "cert_file", "key_file", "public", "max_runs", "drain", "retention", "history", "upload", "pass_env"},
+	blocks: valueSchemas.with(schemas{
+		"secret":   pipelineSchema.blocks["secret"],
+		"provider": pipelineSchema.blocks["provider"],
+		"token":    named("env file read_only", nil),
+		"source":   named("git folder branch path vars var_files poll github rehearse", nil),
+		"github":   unnamed("api token_env token_file app_id key_env key_file webhook_secret_env webhook_secret_file", nil),
+		"notify":   named("url url_env url_file", nil),
+	}),
+}
+
+// LoadServer reads a server's configuration. It is nil if any diagnostic is an error.
+func LoadServer(path string, options Options) (*Server, Diagnostics) {
+	l := newLoader(options)
+	config := l.server(path)
+	if l.failed {
+		return nil, l.diagnostics()
+	}
+	return config, l.diagnostics()
+}
+
+// lab reads the secret and provider blocks.
+func (l *loader) lab(blocks []*block) (lab Lab) {
+	for _, b := range blocks {
+		if b.kind == "secret" {
+			l.declareSecret(b)
+			// A pipeline's folder must have no say in which file this is.
+			l.secrets[b.label] = pipelines.Secret{Name: b.label, Env: l.secrets[b.label].Env, File: b.path("file")}
+			lab.Secrets = append(lab.Secrets, l.secrets[b.label])
+		}
+	}
+	for _, b := range blocks {
+		if b.kind == "provider" {
+			if l.declareProvider(b); l.providers.byName[b.label] != nil {
+				l.findProvider(b, b.label)
+			}
+		}
+	}
+	lab.Providers = l.providers.all()
+	return lab
+}

@@ -1,0 +1,173 @@
+package server
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"orchestrator/internal/engine"
+	"orchestrator/internal/schedule"
+	"orchestrator/internal/store"
+	"orchestrator/pipelines"
+)
+
+const (
+	schedulePause = 100 * time.Millisecond
+	// never stands for the slot of a schedule that has none.
+	never = 100 * 365 * 24 * time.Hour
+)
+
+// timer only spares the store: what is due is decided from its rows.
+type timer struct {
+	job      string
+	schedule schedule.Schedule
+	look     time.Time
+}
+
+// adoptSchedules makes the stored schedules those of a plan. A new or changed calendar owes nothing for the past.
+func adoptSchedules(ctx context.Context, ledger store.Ledger, source string, plan *pipelines.Plan, now time.Time) error {
+	stored, err := ledger.Schedules(ctx, source, "")
+	if err != nil {
+		return err
+	}
+	left := map[string]store.Progress{}
+	for _, progress := range stored {
+		left[progress.Job] = progress
+	}
+	for _, job := range plan.Jobs {
+		if job.Schedule == nil {
+			continue
+		}
+		before, spec := left[job.Name], schedule.Describe(*job.Schedule)
+		if delete(left, job.Name); before.Spec == spec {
+			continue
+		}
+		parsed, err := schedule.Parse(*job.Schedule)
+		if err != nil {
+			return err
+		}
+		progress := store.Progress{Job: job.Name, Spec: spec, Reached: parsed.Begin(now)}
+		if before.Reached.After(progress.Reached) {
+			progress.Reached = before.Reached
+		}
+		if err := ledger.PutSchedule(ctx, source, progress); err != nil {
+			return err
+		}
+	}
+	for job := range left {
+		if err := ledger.DropSchedule(ctx, source, job); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func timersOf(plan *pipelines.Plan) (timers []*timer) {
+	for _, job := range plan.Jobs {
+		if job.Schedule == nil {
+			continue
+		}
+		if parsed, err := schedule.Parse(*job.Schedule); err == nil { // planning has refused any other
+			timers = append(timers, &timer{job: job.Name, schedule: parsed})
+		}
+	}
+	return timers
+}
+
+func (s *Server) keepSchedules(ctx context.Context, from *source) {
+	var current *revision
+	var timers []*timer
+	s.repeat(ctx, "keep the schedules of "+from.Name, schedulePause, nil, func(ctx context.Context) error {
+		if good := from.good.Load(); good != current {
+			current, timers = good, timersOf(good.plan)
+		}
+		// Slots are times on the wall clock, which may be set, and goes on while the machine sleeps.
+		return s.takeSlots(ctx, from, current, timers, time.Now().Round(0))
+	})
+}
+
+// takeSlots records the slots that have come, and starts one run of their jobs, all in one transaction.
+func (s *Server) takeSlots(ctx context.Context, from *source, at *revision, timers []*timer, now time.Time) error {
+	var due []*timer
+	for _, t := range timers {
+		if !t.look.After(now) {
+			due, t.look = append(due, t), now.Add(time.Second)
+		}
+	}
+	if len(due) == 0 {
+		return nil
+	}
+	id := engine.NewRunID()
+	looks := make([]time.Time, len(due))
+	var taken []store.Slot
+	err := s.change(ctx, func(ledger store.Ledger) error {
+		taken = nil
+		if note, err := store.ReadNote[sourceNote](ctx, ledger, from.noteName()); err != nil || note.Good != at.commit {
+			poke(from.poked)
+			return err
+		}
+		var jobs []string
+		for i, t := range due {
+			slots, look, err := t.take(ctx, ledger, from.Name, id, now)
+			if err != nil {
+				return err
+			}
+			if slices.ContainsFunc(slots, func(slot store.Slot) bool { return slot.Run != "" }) {
+				jobs = append(jobs, t.job)
+			}
+			looks[i], taken = look, append(taken, slots...)
+		}
+		if len(jobs) == 0 {
+			return nil
+		}
+		launch := store.Launch{ID: id, Source: from.Name, Kind: periodic, Revision: at.commit, Refs: from.refs(at.commit), Jobs: launchJobs(at.plan, jobs)}
+		_, err := s.start(ctx, ledger, launch)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	for i, t := range due {
+		if looks[i].After(now) {
+			t.look = looks[i]
+		}
+	}
+	for _, slot := range taken {
+		s.metrics.slots.WithLabelValues(from.Name, slot.Outcome).Inc()
+	}
+	return nil
+}
+
+// take records a job's slots, and returns them with the time at which to look again.
+func (t *timer) take(ctx context.Context, ledger store.Ledger, source, run string, now time.Time) (taken []store.Slot, look time.Time, err error) {
+	stored, err := ledger.Schedules(ctx, source, t.job)
+	if len(stored) == 0 {
+		return nil, look, err
+	}
+	progress := stored[0]
+	state := schedule.State{Reached: progress.Reached}
+	if state.Running, state.Finished, err = ledger.Activity(ctx, source, t.job); err != nil {
+		return nil, look, err
+	}
+	slots, reached := t.schedule.Due(state, now)
+	for _, due := range slots {
+		slot := store.Slot{Source: source, Job: t.job, Time: due.Time, Outcome: string(due.Outcome), Reason: due.Reason}
+		if due.Outcome != schedule.Skipped {
+			slot.Run = run
+		}
+		added, err := ledger.AddSlot(ctx, slot)
+		if err != nil {
+			return nil, look, err
+		}
+		if added {
+			taken = append(taken, slot)
+		}
+	}
+	if state.Reached, progress.Reached = reached, reached; len(slots) > 0 {
+		err = ledger.PutSchedule(ctx, source, progress)
+	}
+	if look = t.schedule.Coming(state, now); look.IsZero() {
+		look = now.Add(never)
+	}
+	return taken, look, err
+}

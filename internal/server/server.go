@@ -1,0 +1,232 @@
+// Package server runs pipelines on schedules, on pull requests and on request, and shows what they did.
+//
+// All that must happen once is a unique row in the store's ledger, so a server may be killed at any
+// instant, and several may share a store.
+package server
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+	"time"
+
+	"github.com/sourcegraph/conc"
+	"github.com/sourcegraph/conc/panics"
+
+	"orchestrator/hcl"
+	"orchestrator/internal/store"
+)
+
+// Options is what a server is made of.
+type Options struct {
+	Config   *hcl.Server
+	Store    *store.Store
+	Executor Executor
+	// Planning returns what pipelines are read against. The server adds its own limits.
+	Planning func(context.Context) hcl.Options
+	Log      *slog.Logger
+	// Dir is the server's private folder, by default one in the store's. Only one server uses it at a time.
+	Dir string
+}
+
+// Server is one process's share of the work.
+type Server struct {
+	config   *hcl.Server
+	store    *store.Store
+	executor Executor
+	planning func(context.Context) hcl.Options
+	log      *slog.Logger
+	dir      string
+	lock     *store.Lock
+	listener net.Listener
+	// url is where others reach the server.
+	url string
+
+	tokens  []token
+	targets map[string]string
+	sources []*source
+	queue   *queue
+	metrics *metrics
+	// planners has a place for each checkout that may be planned at once.
+	planners chan struct{}
+	draining atomic.Bool
+}
+
+// ConfigError says that the server cannot start as it is configured.
+type ConfigError struct{ error }
+
+func (e *ConfigError) Unwrap() error { return e.error }
+
+// New reads the server's credentials, and begins to listen. Run must follow.
+func New(options Options) (*Server, error) {
+	s := &Server{
+		config: options.Config, store: options.Store, executor: options.Executor, planning: options.Planning, log: options.Log,
+		dir: cmp.Or(options.Dir, filepath.Join(options.Store.Dir(), "server")), planners: make(chan struct{}, 4),
+	}
+	var err error
+	if s.lock, err = store.LockFolder(s.dir); errors.Is(err, store.ErrHeld) {
+		return nil, &ConfigError{fmt.Errorf("another server is using %s: stop it, or name another store with --state", filepath.Dir(s.dir))}
+	} else if err != nil {
+		return nil, err
+	}
+	if err = s.readCredentials(); err == nil {
+		err = s.listen()
+	}
+	if err != nil {
+		s.lock.Release()
+		return nil, &ConfigError{err}
+	}
+	for _, config := range s.config.Sources {
+		s.sources = append(s.sources, s.newSource(config))
+	}
+	// The lock makes this name ours alone, so a restart need not wait for its old leases to run out.
+	host, _ := os.Hostname()
+	s.queue = newQueue(s.store.Ledger(), host+":"+s.dir, s.log, s.workers())
+	s.metrics = s.newMetrics()
+	return s, nil
+}
+
+func (s *Server) workers() []*worker {
+	return []*worker{
+		{kind: runTask, most: s.config.MaxRuns, do: s.drive},
+		{kind: notifyTask, most: 4, patience: 24 * time.Hour, do: s.deliver},
+	}
+}
+
+func (s *Server) listen() error {
+	scheme, secure := "http", &tls.Config{}
+	if s.config.CertFile != "" {
+		certificate, err := tls.LoadX509KeyPair(s.config.CertFile, s.config.KeyFile)
+		if err != nil {
+			return fmt.Errorf("read cert_file and key_file: %w", err)
+		}
+		// Without HTTP/2, a few followed logs would use up a browser's connections.
+		scheme, secure.Certificates, secure.NextProtos = "https", []tls.Certificate{certificate}, []string{"h2", "http/1.1"}
+	}
+	var err error
+	if s.listener, err = net.Listen("tcp", s.config.Listen); err != nil {
+		return fmt.Errorf("%w: name another address with --listen", err)
+	}
+	if scheme == "https" {
+		s.listener = tls.NewListener(s.listener, secure)
+	}
+	s.url = cmp.Or(s.config.URL, scheme+"://"+s.listener.Addr().String())
+	return nil
+}
+
+// URL returns where the server is reached.
+func (s *Server) URL() string { return s.url }
+
+// Run serves until the context ends. It then starts nothing new, and waits for the runs in its
+// hands; those that outlast the configured time, or the closing of abort, are cancelled.
+func (s *Server) Run(ctx context.Context, abort <-chan struct{}) error {
+	defer s.lock.Release()
+	ctx, drain := context.WithCancel(ctx)
+	defer drain()
+	// Requests, webhooks and reports are still served while the runs end.
+	lasting, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
+	web := &http.Server{
+		Handler: s.routes(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+		BaseContext: func(net.Listener) context.Context { return lasting }, ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
+	}
+	var served error
+	var all conc.WaitGroup
+	all.Go(func() {
+		defer drain()
+		if served = web.Serve(s.listener); errors.Is(served, http.ErrServerClosed) {
+			served = nil
+		}
+	})
+	s.log.Info("listening", "url", s.url, "address", s.listener.Addr().String())
+	all.Go(func() { s.queue.run(lasting) })
+	all.Go(func() { s.repeat(lasting, "pass on cancellations", 250*time.Millisecond, nil, s.passOnCancellations) })
+	all.Go(func() { s.repeat(ctx, "clean up", 5*time.Minute, nil, s.maintain) })
+	for _, followed := range s.sources {
+		all.Go(func() { s.repeat(ctx, "follow "+followed.Name, followed.Poll, followed.poked, followed.refresh) })
+		all.Go(func() { s.keepSchedules(ctx, followed) })
+	}
+
+	<-ctx.Done()
+	s.drain(lasting, abort)
+	stop()
+	closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	defer cancel()
+	if web.Shutdown(closing) != nil {
+		web.Close()
+	}
+	all.Wait()
+	s.log.Info("stopped")
+	return served
+}
+
+func (s *Server) drain(ctx context.Context, abort <-chan struct{}) {
+	s.draining.Store(true)
+	s.queue.retire(runTask)
+	s.log.Info("draining", "runs", len(s.queue.holding(runTask)), "for_at_most", s.config.Drain)
+	stopRuns := func() {
+		for _, task := range s.queue.holding(runTask) {
+			if _, err := s.cancel(ctx, task.Payload, "the server was stopped"); err != nil {
+				// The run must end even if the store cannot say why.
+				s.log.Error("cancel a run", "run", task.Payload, "error", errors.Join(err, s.executor.Cancel(ctx, task.Payload)))
+			}
+		}
+	}
+	for deadline := time.After(s.config.Drain); len(s.queue.holding(runTask)) > 0; {
+		select {
+		case <-deadline:
+			stopRuns()
+		case <-abort:
+			abort = nil
+			stopRuns()
+		case <-time.After(50 * time.Millisecond):
+		}
+	}
+	s.queue.settle(10 * time.Second)
+}
+
+// repeat does work now, and again after each pause or poke. It logs an error once, not each time that it recurs.
+func (s *Server) repeat(ctx context.Context, doing string, pause time.Duration, poked <-chan struct{}, work func(context.Context) error) {
+	for told := ""; ctx.Err() == nil; {
+		if err := guarded(func() error { return work(ctx) }); err == nil {
+			told = ""
+		} else if ctx.Err() == nil && err.Error() != told {
+			told = err.Error()
+			s.log.Error(doing, "error", err)
+		}
+		select {
+		case <-ctx.Done():
+		case <-poked:
+		case <-time.After(pause):
+		}
+	}
+}
+
+// guarded keeps one piece of work's panic from ending all the runs.
+func guarded(work func() error) (err error) {
+	if caught := panics.Try(func() { err = work() }); caught != nil {
+		return fmt.Errorf("internal error, please report it: %v", caught.Value)
+	}
+	return err
+}
+
+// change is a transaction on the ledger, after which the queue looks for new tasks.
+func (s *Server) change(ctx context.Context, work func(store.Ledger) error) error {
+	defer poke(s.queue.poked)
+	return s.store.InLedger(ctx, work)
+}
+
+func poke(poked chan<- struct{}) {
+	select {
+	case poked <- struct{}{}:
+	default:
+	}
+}
