@@ -139,10 +139,11 @@ func (p *provider) dialFromHost(ctx context.Context, s settings, address netip.A
 		return new(net.Dialer).DialContext(ctx, "tcp", address.String())
 	}
 	p.mu.Lock()
-	tunnel := p.tunnels[s.tunnel.String()]
+	key := s.URI + " " + s.Tunnel
+	tunnel := p.tunnels[key]
 	if tunnel == nil {
 		tunnel = daemon.NewTunnel(*s.tunnel)
-		p.tunnels[s.tunnel.String()] = tunnel
+		p.tunnels[key] = tunnel
 	}
 	p.mu.Unlock()
 	conn, err := tunnel.Dial(ctx, address.String())

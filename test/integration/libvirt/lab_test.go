@@ -35,7 +35,7 @@ const (
 	// emulators is every daemon's PATH, so that they can share what they learn by probing.
 	emulators    = privateDir + "/bin"
 	capabilities = "/run/lab/capabilities"
-	patience     = 5 * time.Minute
+	patience     = 4 * time.Minute
 )
 
 // lab is one daemon.

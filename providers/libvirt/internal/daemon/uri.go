@@ -82,7 +82,11 @@ func (u URI) check() error {
 	return nil
 }
 
-func (u URI) String() string { return u.url.String() }
+// String leaves out the parameters, which are long and say nothing of which host it is.
+func (u URI) String() string {
+	short, _, _ := strings.Cut(u.url.String(), "?")
+	return short
+}
 
 // Remote reports whether the daemon is reached over the network.
 func (u URI) Remote() bool { return u.transport != "unix" }
