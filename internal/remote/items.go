@@ -93,7 +93,11 @@ func (i Item) place() error {
 		return err
 	}
 	defer content.Close()
-	if err := os.MkdirAll(filepath.Dir(i.Path), 0o755); err != nil {
+	parents := fs.FileMode(0o755)
+	if i.Mode&0o077 == 0 {
+		parents = 0o700
+	}
+	if err := os.MkdirAll(filepath.Dir(i.Path), parents); err != nil {
 		return err
 	}
 	return Replace(i.Path, i.Mode, func(file io.Writer) error {

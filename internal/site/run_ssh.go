@@ -58,6 +58,9 @@ func (x *execution) runOverSSH(ctx context.Context) {
 	if errors.Is(err, remote.ErrUnreachable) {
 		x.withhold()
 		return
+	} else if err != nil && !exit.Stopped {
+		// Whatever is left of it must not run beside its next attempt, or keep its secrets.
+		_ = task.Stop(stopping, x.step.Grace.Std())
 	}
 
 	// Bringing back a large ARTIFACT_DIR is not the step's time, unless gathering is what the step is for.

@@ -77,7 +77,7 @@ func takeSnapshot(dir string, stat func(string) (fs.FileInfo, error)) (snapshot,
 			if err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return err
 			} else if err == nil {
-				taken[name] = remote.Item{Mode: info.Mode().Perm() | 0o600, Data: content}
+				taken[name] = remote.Item{Mode: 0o600 | info.Mode()&0o100, Data: content}
 			}
 		}
 		return nil

@@ -158,6 +158,6 @@ func (g *staging) treePath(file pipelines.File) string {
 }
 
 func (g *staging) addFolder(name string) string {
-	g.items = append(g.items, remote.Item{Path: path.Join(g.dir, name), Mode: fs.ModeDir | 0o755})
+	g.items = append(g.items, remote.Item{Path: path.Join(g.dir, name), Mode: fs.ModeDir | 0o700})
 	return path.Join(g.dir, name)
 }
