@@ -16,6 +16,16 @@ build:
 core:
 	$(GO_BUILD) ./cmd/orchestrator ./cmd/orchestrator-provider-libvirt
 
+.PHONY: install dist
+PREFIX ?= /usr/local
+
+install: build
+	install -d "$(DESTDIR)$(PREFIX)/bin"
+	install -m 755 $(patsubst cmd/%,bin/%,$(wildcard cmd/*)) "$(DESTDIR)$(PREFIX)/bin"
+
+dist:
+	VERSION="$(VERSION)" scripts/dist
+
 run: core
 	bin/orchestrator apply pipelines/examples/etcd $(OUT_FLAG)
 
@@ -42,4 +52,4 @@ test-integration: build
 	done; test -z "$$failed" || { echo "failed:$$failed" >&2; exit 1; }
 
 clean:
-	rm -rf bin
+	rm -rf bin dist
