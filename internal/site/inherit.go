@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 )
 
-// Inherit takes over the values of needed jobs, and the secrets that they made, from their private
+// Inherit takes over the values of needed jobs, and the secrets that they knew, from their private
 // folders. A later job's value wins over an earlier one's, and this job's own wins over both.
 func (s *Site) Inherit(privates []string) error {
 	inherited := map[string]string{}

@@ -1,6 +1,7 @@
 package site
 
 import (
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -20,11 +21,13 @@ type masks struct {
 	site *Site
 	// files holds mask_files, relative to SHARED_DIR.
 	files []string
-	// declared returns the content of the declared secrets, which are hidden from its first call.
-	declared func() []string
+	// declare takes up the declared secrets, once.
+	declare func()
 
 	mutex sync.Mutex
-	made  []string
+	// known holds every secret so far, and unsaved why the private folder does not.
+	known   []string
+	unsaved error
 	// copies holds the SHARED_DIR of each step that is running on a local node.
 	copies map[string]bool
 	read   map[string]fileStamp
@@ -45,11 +48,7 @@ func newMasks(s *Site) *masks {
 	for _, name := range s.config.Job.MaskFiles {
 		m.files = append(m.files, remote.Below(strings.TrimPrefix(name, "$SHARED_DIR/")))
 	}
-	m.declared = sync.OnceValue(func() []string {
-		contents := secret.Contents(s.config.Job.Dir, secretsOf(s.config))
-		m.Add(contents...)
-		return contents
-	})
+	m.declare = sync.OnceFunc(func() { m.found(secret.Contents(s.config.Job.Dir, secretsOf(s.config))...) })
 	return m
 }
 
@@ -75,15 +74,15 @@ func secretsOf(config Config) []pipelines.Secret {
 }
 
 func (m *masks) load() error {
-	made, err := load[[]concealed](m.site.private(secretsName))
-	m.made = m.Add(convert[string](made)...)
+	known, err := load[[]concealed](m.site.private(secretsName))
+	m.known = m.Add(convert[string](known)...)
 	return err
 }
 
 // look takes up what mask_files hold now. Called after output is read and before it is masked,
 // it knows every secret that a step wrote to a file before printing it.
 func (m *masks) look() {
-	m.declared()
+	m.declare()
 	if len(m.files) == 0 {
 		return
 	}
@@ -111,19 +110,31 @@ func (m *masks) lookAt(path string) {
 	m.remember(secret.ReadAll(path))
 }
 
-// found hides secrets that were made at run time.
+// found hides secrets from now on.
 func (m *masks) found(contents ...string) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	m.remember(contents)
 }
 
-// remember outlasts the file and this process. If it cannot write, this process still hides the secret.
+// remember outlasts the secret's source and this process: gc may be given no secret, and still
+// collects what holds one. If it cannot write, this process hides the secret all the same.
 func (m *masks) remember(contents []string) {
-	if added := m.Add(contents...); len(added) > 0 {
-		m.made = append(m.made, added...)
-		_ = save(m.site.private(secretsName), convert[concealed](m.made))
+	if added := m.Add(contents...); len(added) > 0 || m.unsaved != nil {
+		m.known = append(m.known, added...)
+		m.unsaved = save(m.site.private(secretsName), convert[concealed](m.known))
 	}
+}
+
+// saved makes sure that another process can hide all that this one does.
+func (m *masks) saved() error {
+	m.declare()
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	if m.remember(nil); m.unsaved != nil {
+		return fmt.Errorf("record the secrets to mask: %w", m.unsaved)
+	}
+	return nil
 }
 
 // watch makes look read a copy of SHARED_DIR too, until the returned function is called.

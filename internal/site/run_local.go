@@ -52,7 +52,7 @@ func (x *execution) runHere(ctx context.Context) {
 // place writes a step's files. It goes on without those in the workspace if it must: a teardown runs on a full disk too.
 func (x *execution) place(g *staging) error {
 	var trouble error
-	if x.node != nil || len(x.record.Hide) > 0 {
+	if x.node != nil {
 		trouble = x.save()
 	}
 	for _, item := range g.items {

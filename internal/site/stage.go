@@ -71,8 +71,8 @@ func (g *staging) addSecrets(named map[string]pipelines.Secret) error {
 		return err
 	}
 	// A file may have been renewed since the job began.
-	g.site.masks.declared()
-	g.site.masks.Add(secret.Contents(g.site.config.Job.Dir, slices.Collect(maps.Values(named)))...)
+	g.site.masks.declare()
+	g.site.masks.found(secret.Contents(g.site.config.Job.Dir, slices.Collect(maps.Values(named)))...)
 	for _, variable := range slices.Sorted(maps.Keys(resolved)) {
 		value := resolved[variable]
 		if g.Env[variable] = value; g.node == nil || named[variable].File == "" {

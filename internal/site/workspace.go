@@ -36,7 +36,7 @@ type workspace struct {
 }
 
 // record is what another process needs in order to end a step and keep its output.
-// A brief step on this machine, in a job without secrets, has none.
+// A brief step on this machine has none.
 type record struct {
 	Node    string           `json:"node,omitempty"`
 	Remote  bool             `json:"remote,omitempty"`
@@ -44,8 +44,6 @@ type record struct {
 	Session *process.Session `json:"session,omitempty"`
 	// Shared is SHARED_DIR as a step on a node found it.
 	Shared versions `json:"shared,omitempty"`
-	// Hide holds the declared secrets, which that process may not have been given.
-	Hide []concealed `json:"hide,omitempty"`
 }
 
 func (s *Site) workspace(name string) *workspace {
@@ -55,10 +53,10 @@ func (s *Site) workspace(name string) *workspace {
 // newWorkspace always returns one: in a temporary folder, or in none, if it must.
 func (s *Site) newWorkspace(id result.StepID, grace time.Duration) (*workspace, error) {
 	w := s.workspace(id.Folder())
-	w.record = record{Node: id.Node, Grace: grace, Hide: convert[concealed](s.masks.declared())}
+	w.record = record{Node: id.Node, Grace: grace}
 	err := os.MkdirAll(w.dir, 0o700)
 	if err == nil {
-		return w, nil
+		return w, s.masks.saved()
 	}
 	if dir, failed := os.MkdirTemp("", "orchestrator-step-"); failed == nil {
 		w.dir = dir
@@ -70,7 +68,6 @@ func (s *Site) newWorkspace(id result.StepID, grace time.Duration) (*workspace, 
 func (s *Site) loadWorkspace(name string) (_ *workspace, err error) {
 	w := s.workspace(name)
 	w.record, err = load[record](w.path(recordName))
-	s.masks.Add(convert[string](w.record.Hide)...)
 	return w, err
 }
 
