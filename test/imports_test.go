@@ -21,7 +21,7 @@ var arrows = map[string]string{
 	"hcl":                    "pipelines",
 	"providers":              "internal/plugin",
 	"providers/providertest": "providers internal/pluginhost internal/process internal/remote",
-	"providers/local":        "providers internal/process",
+	"providers/local":        "providers internal/process internal/tree",
 	"providers/libvirt":      "providers images",
 	"providers/aws":          "providers providers/internal/...",
 	"providers/gcp":          "providers providers/internal/...",
@@ -29,6 +29,7 @@ var arrows = map[string]string{
 
 	"internal/result":     "",
 	"internal/plugin":     "",
+	"internal/tree":       "",
 	"internal/process":    "",
 	"internal/remote":     "internal/process",
 	"internal/secret":     "pipelines",
@@ -38,13 +39,13 @@ var arrows = map[string]string{
 	"internal/run":        "pipelines internal/result",
 	"internal/store":      "pipelines internal/result",
 	"internal/job":        "pipelines providers internal/result internal/check",
-	"internal/site":       "pipelines providers internal/result internal/check internal/pluginhost internal/process internal/remote internal/secret",
+	"internal/site":       "pipelines providers internal/result internal/check internal/pluginhost internal/process internal/remote internal/secret internal/tree",
 	"internal/artifact":   "internal/result",
 	"internal/upload":     "providers internal/result",
 	"internal/report":     "internal/result internal/artifact",
 	"internal/history":    "pipelines internal/result internal/artifact internal/store",
 	"internal/engine": `pipelines providers internal/result internal/check internal/pluginhost internal/secret internal/site
-		internal/job internal/run internal/store internal/artifact internal/upload internal/report internal/history`,
+		internal/job internal/run internal/store internal/artifact internal/upload internal/report internal/history internal/tree`,
 	"internal/cli": "hcl images pipelines/... providers internal/...",
 }
 

@@ -18,6 +18,7 @@ import (
 	"orchestrator/internal/result"
 	"orchestrator/internal/secret"
 	"orchestrator/internal/store"
+	"orchestrator/internal/tree"
 	"orchestrator/pipelines"
 )
 
@@ -55,7 +56,7 @@ func (e *Engine) admit(ctx context.Context, id string, plan *pipelines.Plan, spe
 	}
 	defer func() {
 		if err != nil {
-			err = errors.Join(err, removeTree(e.Store.WorkDir(stored.ID)))
+			err = errors.Join(err, tree.Remove(e.Store.WorkDir(stored.ID)))
 			run.Close()
 		}
 	}()

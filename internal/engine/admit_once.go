@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"orchestrator/internal/store"
+	"orchestrator/internal/tree"
 	"orchestrator/pipelines"
 )
 
@@ -18,11 +19,8 @@ func (e *Engine) AdmitOnce(ctx context.Context, id string, plan *pipelines.Plan,
 	if e.Store.RunLive(id) {
 		return nil, fmt.Errorf("run %s %w", id, ErrLive)
 	}
-	if err := removeTree(e.Store.WorkDir(id)); err != nil {
+	if err := tree.Remove(e.Store.WorkDir(id)); err != nil {
 		return nil, err
 	}
 	return e.admit(ctx, id, plan, spec)
 }
-
-// RemoveTree removes a folder that steps have worked in.
-func RemoveTree(dir string) error { return removeTree(dir) }

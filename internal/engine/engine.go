@@ -11,6 +11,7 @@ import (
 	"orchestrator/internal/result"
 	"orchestrator/internal/secret"
 	"orchestrator/internal/store"
+	"orchestrator/internal/tree"
 	"orchestrator/pipelines"
 )
 
@@ -61,5 +62,5 @@ func (e *Engine) Forget(ctx context.Context, id string) (bool, error) {
 	if !removed {
 		return false, err
 	}
-	return true, removeTree(e.Store.ResultsDir(id))
+	return true, tree.Remove(e.Store.ResultsDir(id))
 }

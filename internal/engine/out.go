@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"orchestrator/internal/store"
+	"orchestrator/internal/tree"
 )
 
 // outMarker is the file in a results folder that names the run whose results it holds.
@@ -55,7 +56,7 @@ func (r *Run) claimOut() error {
 	err := os.MkdirAll(r.Out, mode)
 	if err == nil && runIn(r.Out) != "" {
 		for _, name := range append(r.JobNames(), "result.json", "report.html") {
-			err = errors.Join(err, removeTree(filepath.Join(r.Out, name)))
+			err = errors.Join(err, tree.Remove(filepath.Join(r.Out, name)))
 		}
 	}
 	if err == nil {
@@ -74,18 +75,4 @@ func (e *Engine) outOf(run store.Run) string {
 		return run.Out
 	}
 	return e.Store.ResultsDir(run.ID)
-}
-
-// removeTree also removes read-only folders, such as a module cache that a step left.
-func removeTree(dir string) error {
-	if os.RemoveAll(dir) == nil {
-		return nil
-	}
-	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700) // RemoveAll reports what stays in the way
-		}
-		return nil
-	})
-	return os.RemoveAll(dir)
 }

@@ -9,6 +9,7 @@ import (
 
 	"orchestrator/internal/result"
 	"orchestrator/internal/store"
+	"orchestrator/internal/tree"
 )
 
 // ErrLive says that another process drives a run.
@@ -199,7 +200,7 @@ func (r *Run) finish(ctx context.Context, aborted bool) Outcome {
 	tell()
 	r.trouble(r.publishRun(ctx, &outcome.Run))
 	if whole && len(outcome.Kept)+len(outcome.Left) == 0 {
-		r.trouble(removeTree(r.engine.Store.WorkDir(r.ID)))
+		r.trouble(tree.Remove(r.engine.Store.WorkDir(r.ID)))
 	}
 	tell()
 	r.trouble(r.engine.Store.FinishRun(ctx, r.ID, outcome.Status, outcome.Finished, whole && outcome.settled))

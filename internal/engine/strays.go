@@ -14,6 +14,7 @@ import (
 	"orchestrator/internal/result"
 	"orchestrator/internal/site"
 	"orchestrator/internal/store"
+	"orchestrator/internal/tree"
 	"orchestrator/pipelines"
 	"orchestrator/providers"
 )
@@ -126,7 +127,7 @@ func (s Strays) clearWork(ctx context.Context, id string) error {
 	// A folder with no jobs yet may be one that an apply is just about to lock.
 	info, missing := os.Stat(s.Folder.WorkDir(id))
 	if err == nil && unknown && missing == nil && (len(jobs) > 0 || time.Since(info.ModTime()) > time.Hour) {
-		err = removeTree(s.Folder.WorkDir(id))
+		err = tree.Remove(s.Folder.WorkDir(id))
 	}
 	return err
 }

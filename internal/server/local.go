@@ -14,6 +14,7 @@ import (
 	"orchestrator/internal/engine"
 	"orchestrator/internal/result"
 	"orchestrator/internal/store"
+	"orchestrator/internal/tree"
 	"orchestrator/pipelines"
 )
 
@@ -133,7 +134,7 @@ func (l *Local) Collect(ctx context.Context, spared func(string) bool) error {
 // Forget implements Executor.
 func (l *Local) Forget(ctx context.Context, id string) (bool, error) {
 	if _, err := l.Engine.Store.Run(ctx, id); errors.Is(err, store.ErrNoRun) {
-		return true, engine.RemoveTree(l.Engine.Store.ResultsDir(id))
+		return true, tree.Remove(l.Engine.Store.ResultsDir(id))
 	}
 	return l.Engine.Forget(ctx, id)
 }

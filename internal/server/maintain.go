@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"time"
 
-	"orchestrator/internal/engine"
 	"orchestrator/internal/store"
+	"orchestrator/internal/tree"
 )
 
 // deliveriesKept is longer than the three days for which GitHub can deliver a webhook again.
@@ -28,7 +28,7 @@ func (s *Server) maintain(ctx context.Context) error {
 	scratch, _ := os.ReadDir(filepath.Join(s.dir, "scratch"))
 	for _, entry := range scratch {
 		if info, gone := entry.Info(); gone == nil && time.Since(info.ModTime()) > time.Hour {
-			err = errors.Join(err, engine.RemoveTree(filepath.Join(s.dir, "scratch", entry.Name())))
+			err = errors.Join(err, tree.Remove(filepath.Join(s.dir, "scratch", entry.Name())))
 		}
 	}
 	for _, followed := range s.sources {
@@ -47,7 +47,7 @@ func (s *Server) unfinished(ctx context.Context, id string) bool {
 func (s *Server) removeCheckout(ctx context.Context, id string) error {
 	run, err := s.store.Run(ctx, id)
 	if run.Settled || errors.Is(err, store.ErrNoRun) {
-		return engine.RemoveTree(s.checkout(id))
+		return tree.Remove(s.checkout(id))
 	}
 	return err
 }

@@ -11,10 +11,10 @@ import (
 	"time"
 
 	"orchestrator/hcl"
-	"orchestrator/internal/engine"
 	"orchestrator/internal/git"
 	"orchestrator/internal/result"
 	"orchestrator/internal/store"
+	"orchestrator/internal/tree"
 	"orchestrator/pipelines"
 )
 
@@ -162,7 +162,7 @@ func (s *source) load(ctx context.Context, commit string) (*revision, error) {
 func (s *source) planAside(ctx context.Context, commit, merged string) (*pipelines.Plan, error) {
 	dir := filepath.Join(s.server.dir, "scratch", rand.Text())
 	plan, err := s.planIn(ctx, dir, commit, merged)
-	return plan, errors.Join(err, engine.RemoveTree(dir))
+	return plan, errors.Join(err, tree.Remove(dir))
 }
 
 // planIn checks a commit out, with another merged in unless that is empty, and plans it.
@@ -173,7 +173,7 @@ func (s *source) planIn(ctx context.Context, dir, commit, merged string) (*pipel
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	if err := engine.RemoveTree(dir); err != nil {
+	if err := tree.Remove(dir); err != nil {
 		return nil, err
 	}
 	if err := s.mirror.Checkout(ctx, dir, commit, merged); err != nil {

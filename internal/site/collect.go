@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"orchestrator/internal/remote"
+	"orchestrator/internal/tree"
 )
 
 // collect copies the step's paths into its ARTIFACT_DIR. dir is where relative ones start, on this machine.
@@ -104,14 +105,12 @@ func (x *execution) copyIn(ctx context.Context, root *os.Root, from, source, to 
 // isOurs reports whether a path lies in the state or the results, and was not asked for there.
 func (s *Site) isOurs(path, from string) bool {
 	for _, ours := range []string{s.config.Private, s.config.Out, s.config.HostEnv["ORCHESTRATOR_STATE"]} {
-		if ours != "" && within(ours, path) && (!within(ours, from) || !within(from, path)) {
+		if ours != "" && tree.Within(ours, path) && (!tree.Within(ours, from) || !tree.Within(from, path)) {
 			return true
 		}
 	}
-	return within(s.private(stepsName), path)
+	return tree.Within(s.private(stepsName), path)
 }
-
-func within(dir, path string) bool { return path == dir || strings.HasPrefix(path, dir+"/") }
 
 func copyEntry(ctx context.Context, root *os.Root, path, name string, entry fs.DirEntry) error {
 	_ = root.Remove(name)

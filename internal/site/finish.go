@@ -13,6 +13,7 @@ import (
 	"orchestrator/internal/process"
 	"orchestrator/internal/remote"
 	"orchestrator/internal/result"
+	"orchestrator/internal/tree"
 )
 
 // relayPatience bounds the wait for the last output of processes that have ended.
@@ -85,7 +86,7 @@ func (w *workspace) stopOnNode(ctx context.Context) error {
 	if !task.Started(ctx) {
 		return err
 	}
-	if failed := errors.Join(removeAll(w.path(sharedName)), w.fetch(ctx, node.client, task)); failed != nil {
+	if failed := errors.Join(tree.Remove(w.path(sharedName)), w.fetch(ctx, node.client, task)); failed != nil {
 		w.note("%v", failed)
 	}
 	return err
@@ -123,7 +124,7 @@ func (s *Site) Finish(ctx context.Context) error {
 		})
 	}
 	if isFolder(s.private(checksName)) {
-		problems = errors.Join(problems, process.EndMarked(ctx, stepMarker, s.token(checksName), 0), removeAll(s.private(checksName)))
+		problems = errors.Join(problems, process.EndMarked(ctx, stepMarker, s.token(checksName), 0), tree.Remove(s.private(checksName)))
 	}
 	problems = errors.Join(problems, finishing.Wait())
 	// An earlier process may have died between publishing and learning of a secret.

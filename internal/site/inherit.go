@@ -6,6 +6,8 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+
+	"orchestrator/internal/tree"
 )
 
 // Inherit takes over the values of needed jobs, and the secrets that they knew, from their private
@@ -33,7 +35,7 @@ func Retire(private string) error {
 	var err error
 	for _, entry := range entries {
 		if name := entry.Name(); name != valuesName && name != secretsName {
-			err = errors.Join(err, removeAll(filepath.Join(private, name)))
+			err = errors.Join(err, tree.Remove(filepath.Join(private, name)))
 		}
 	}
 	return err

@@ -18,6 +18,7 @@ import (
 
 	"orchestrator/internal/check"
 	"orchestrator/internal/remote"
+	"orchestrator/internal/tree"
 	"orchestrator/pipelines"
 )
 
@@ -122,7 +123,7 @@ func (c *commandCheck) close(ctx context.Context) {
 	defer c.mutex.Unlock()
 	var removing sync.WaitGroup
 	for _, place := range c.places {
-		if _ = removeAll(place.dir()); place.task != nil {
+		if _ = tree.Remove(place.dir()); place.task != nil {
 			removing.Go(func() { _ = place.task.Remove(ctx) })
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"orchestrator/internal/remote"
+	"orchestrator/internal/tree"
 )
 
 // artifact is one thing to publish, by its path below ARTIFACT_DIR.
@@ -98,7 +99,7 @@ func linkTarget(dir, name string) string {
 		return ""
 	}
 	target, err := filepath.EvalSymlinks(filepath.Join(root, name))
-	if err != nil || !within(root, target) || within(target, filepath.Join(root, name)) {
+	if err != nil || !tree.Within(root, target) || tree.Within(target, filepath.Join(root, name)) {
 		return ""
 	}
 	if info, err := os.Lstat(target); err != nil || !info.IsDir() && !info.Mode().IsRegular() {

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"orchestrator/internal/remote"
+	"orchestrator/internal/tree"
 )
 
 // trailingOutput is how long a step's end waits for a filter such as `exec > >(tee file)` to finish.
@@ -24,7 +25,7 @@ func (x *execution) runHere(ctx context.Context) {
 	if x.node != nil {
 		home = x.node.Local.Home
 		defer x.site.masks.watch(x.path(sharedName))()
-		defer func() { x.blame(removeAll(x.path(remote.Secrets))) }()
+		defer func() { x.blame(tree.Remove(x.path(remote.Secrets))) }()
 	}
 	g, err := x.stage(ctx, x.dir, home)
 	if err == nil {

@@ -8,7 +8,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"sync"
@@ -17,6 +16,7 @@ import (
 	"orchestrator/internal/check"
 	"orchestrator/internal/pluginhost"
 	"orchestrator/internal/remote"
+	"orchestrator/internal/tree"
 	"orchestrator/pipelines"
 )
 
@@ -153,9 +153,9 @@ func (s *Site) Reset() error {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	s.view, s.kubernetes, s.values, s.upgraded = nil, nil, map[string]string{}, make(chan struct{})
-	err := removeAll(s.config.OutputDir)
+	err := tree.Remove(s.config.OutputDir)
 	for _, name := range []string{sharedName, valuesName, hostKeysName, powerName, upgradeDoneName} {
-		err = errors.Join(err, removeAll(s.private(name)))
+		err = errors.Join(err, tree.Remove(s.private(name)))
 	}
 	if err != nil {
 		return fmt.Errorf("forget the last cluster: %w", err)
@@ -205,20 +205,6 @@ func (s *Site) makeFolders() error {
 		}
 	}
 	return err
-}
-
-// removeAll also removes what a step made read-only, such as a Go module cache.
-func removeAll(path string) error {
-	if os.RemoveAll(path) == nil {
-		return nil
-	}
-	_ = filepath.WalkDir(path, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700)
-		}
-		return nil
-	})
-	return os.RemoveAll(path)
 }
 
 // lock takes a lock that can be waited for with a context.

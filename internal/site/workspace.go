@@ -9,6 +9,7 @@ import (
 
 	"orchestrator/internal/process"
 	"orchestrator/internal/result"
+	"orchestrator/internal/tree"
 )
 
 // What lies in a workspace.
@@ -120,6 +121,6 @@ func (w *workspace) close() error {
 	}
 	// What cannot be removed, such as files that a step made as root, stays private and costs no verdict.
 	_ = os.Remove(w.path(spoolName))
-	_ = removeAll(w.dir)
+	_ = tree.Remove(w.dir)
 	return err
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"orchestrator/internal/process"
+	"orchestrator/internal/tree"
 	"orchestrator/providers"
 )
 
@@ -56,7 +57,7 @@ func (f *folder) empty() error {
 	}
 	for _, entry := range entries {
 		if entry.Name() != recordName {
-			err = errors.Join(err, removeTree(filepath.Join(f.path, entry.Name())))
+			err = errors.Join(err, tree.Remove(filepath.Join(f.path, entry.Name())))
 		}
 	}
 	return err
@@ -98,7 +99,7 @@ func (p Provider) Power(ctx context.Context, ref providers.Ref, name string, act
 		n.boot()
 	case providers.Delete:
 		if err = endProcesses(ctx, nodeMarker, home, 0); err == nil {
-			err = removeTree(home)
+			err = tree.Remove(home)
 		}
 		r.Nodes, r.Deleted = slices.Delete(r.Nodes, position, position+1), append(r.Deleted, name)
 	default:

@@ -4,20 +4,16 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 
-	"golang.org/x/sys/unix"
+	"orchestrator/internal/tree"
 )
 
 func within(dir, path string) bool {
-	path = strings.TrimSuffix(path, " (deleted)")
-	return path == dir || strings.HasPrefix(path, dir+"/")
+	return tree.Within(dir, strings.TrimSuffix(path, " (deleted)"))
 }
 
 // killResidents kills the processes that live in a folder, and counts them. It needs /proc.
@@ -56,37 +52,4 @@ func resident(proc, dir string) bool {
 		}
 	}
 	return err == nil
-}
-
-// removeTree removes a node's home, read-only folders included. It never reaches through a mount.
-func removeTree(dir string) error {
-	for _, mount := range slices.Backward(mountsWithin(dir)) {
-		const detach = 2 // MNT_DETACH, which only Linux names
-		if err := unix.Unmount(mount, detach); err != nil && slices.Contains(mountsWithin(dir), mount) {
-			return fmt.Errorf("a step left %s mounted: unmount it: %w", mount, err)
-		}
-	}
-	if os.RemoveAll(dir) == nil {
-		return nil
-	}
-	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = os.Chmod(path, 0o700)
-		}
-		return nil
-	})
-	return os.RemoveAll(dir)
-}
-
-var mountEscapes = strings.NewReplacer(`\040`, " ", `\011`, "\t", `\012`, "\n", `\134`, `\`)
-
-func mountsWithin(dir string) []string {
-	table, _ := os.ReadFile("/proc/self/mounts")
-	var mounts []string
-	for line := range strings.Lines(string(table)) {
-		if fields := strings.Split(line, " "); len(fields) > 1 && within(dir, mountEscapes.Replace(fields[1])) {
-			mounts = append(mounts, mountEscapes.Replace(fields[1]))
-		}
-	}
-	return mounts
 }

@@ -134,3 +134,26 @@ func (f frail) Create(ctx context.Context, request providers.Request, progress f
 	}
 	return cluster, err
 }
+
+// Steps bind a folder into each of theirs, in namespaces of the test's own.
+func TestCleaningUpNeverReachesThroughAMount(t *testing.T) {
+	project := harness.NewProject(t, `
+job "j" {
+  cluster {
+    provider = "local"
+    nodes "node" { count = 1 }
+  }
+  prepare "here" { run = "for dir in $OUTPUT_DIR $SHARED_DIR $ARTIFACT_DIR; do mkdir $dir/m; mount --bind $PRECIOUS $dir/m; done" }
+  install "there" {
+    on  = "node"
+    run = "mkdir m; mount --bind $PRECIOUS m"
+  }
+}`)
+	script := project.StartProgram("unshare", "--user", "--map-root-user", "--mount", "sh", "-ec", `
+mkdir precious && echo "it is still here" >precious/file
+PRECIOUS=$PWD/precious orchestrator apply pipeline.hcl
+cat precious/file`)
+	script.Exits(0)
+	script.Says("it is still here")
+	project.LeftNothing()
+}
