@@ -71,6 +71,9 @@ func (j *job) checkStep(b *block, step *pipelines.Step) {
 			b.missingf("Step does nothing", `This %s block needs run = "shell text" or script = "file".`, b.kind)
 		}
 	}
+	if step.Kind == pipelines.Prepare && b.has("on") {
+		b.errorf("on", "No nodes yet", "prepare runs before the machines are made. Make this an install step, or remove on.")
+	}
 	b.onlyWith("on", "rolling", "reboot")
 	if len(step.Files) > 0 {
 		b.onlyWith("on", "files")

@@ -73,6 +73,33 @@ func (j *job) linkSuites() {
 			}
 		}
 	}
+	j.checkExclusive()
+}
+
+// checkExclusive refuses an exclusive suite that cannot wait for its turn: a suite "during" ends only after the last upgrade.
+func (j *job) checkExclusive() {
+	upgrading := []string{pipelines.During}
+	if upgrades := j.StepsOf(pipelines.Upgrade); len(upgrades) > 0 {
+		for _, upgrade := range upgrades[:len(upgrades)-1] {
+			upgrading = append(upgrading, pipelines.AfterUpgrade(upgrade.Name))
+		}
+	}
+	runsAt := func(suite pipelines.Step, times []string) bool {
+		return suite.Skip == "" && slices.ContainsFunc(suite.When, func(when string) bool { return slices.Contains(times, when) })
+	}
+	for i, suite := range j.Steps {
+		if !suite.Exclusive || !runsAt(suite, upgrading) {
+			continue
+		}
+		beside := upgrading[:1]
+		if runsAt(suite, beside) {
+			beside = upgrading
+		}
+		if other := slices.IndexFunc(j.Steps, func(other pipelines.Step) bool { return other.Name != suite.Name && runsAt(other, beside) }); other >= 0 {
+			j.stepBlocks[i].errorf("exclusive", "Suite cannot run alone",
+				`Suite %q runs at the same time, and neither can wait: "during" lasts from the first upgrade to the last. Change a when, or remove exclusive.`, j.Steps[other].Name)
+		}
+	}
 }
 
 // linkWhen leaves a suite the times that will come, and returns all that it named.
