@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"syscall"
@@ -62,7 +63,7 @@ func (x *execution) judgeExit(ctx context.Context, exit remote.Exit, err error) 
 	case x.node != nil && (exit.Code > 128 || err != nil) && x.site.changesOf(x.id.Node) != x.changes:
 		x.blame(fmt.Errorf("node %s was stopped or restarted while the step ran", x.id.Node))
 	case err != nil && !errors.Is(err, remote.ErrOutputLost):
-	case exit.Signaled:
+	case exit.Signaled && !slices.Contains(x.step.InfraExitCodes, exit.Code):
 		x.worsen(result.Failed, "ended by "+signalName(exit.Code-128))
 	default:
 		x.outcome.ExitCode = &exit.Code
@@ -86,7 +87,11 @@ func (x *execution) judgeFiles() {
 	if x.outcome.Values = values; err != nil {
 		x.blame(failure{err})
 	}
-	if !isFolder(x.path(artifactsName)) {
+	if info, err := os.Lstat(x.path(artifactsName)); err != nil {
+		return
+	} else if !info.IsDir() {
+		// A link is never followed, and a failed test may lie behind it.
+		x.blame(failure{errors.New("ARTIFACT_DIR is no longer a folder, so no test in it is read: copy files into it, and do not link to them")})
 		return
 	}
 	tests, failed, err := result.CountJUnit(x.path(artifactsName))

@@ -16,7 +16,7 @@ printf '\037\213\010broken' >broken.tar.gz; echo last >z`), result.Passed, "").S
 	sameFiles(t, f.Artifacts(id), map[string]string{
 		"d/file": "text\n", "good": "-> d/file", "hard": "text\n", "broken.tar.gz": "\x1f\x8b\x08broken", "z": "last\n",
 	})
-	id = f.Do(f.Step(`rmdir "$ARTIFACT_DIR"; ln -s "$SHARED_DIR" "$ARTIFACT_DIR"`), result.Passed, "").StepID
+	id = f.Do(f.Step(`rmdir "$ARTIFACT_DIR"; ln -s "$SHARED_DIR" "$ARTIFACT_DIR"`), result.Failed, "ARTIFACT_DIR is no longer a folder").StepID
 	sameFiles(t, f.Artifacts(id), map[string]string{})
 }
 

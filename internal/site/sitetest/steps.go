@@ -80,6 +80,9 @@ func exitCodeDecides(t *testing.T, machine Machine) {
 	if !f.Do(infra, result.Errored, "exit code 255").Optional {
 		t.Error("the outcome is not marked optional")
 	}
+	killed := f.Step("kill -KILL $$")
+	killed.InfraExitCodes = []int{137}
+	f.Do(killed, result.Errored, "exit code 137")
 }
 
 func logIsWholeAndInOrder(t *testing.T, machine Machine) {
