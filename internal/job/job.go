@@ -70,6 +70,8 @@ type runner struct {
 	Config
 	// recovered says that an earlier process began the job.
 	recovered bool
+	// oldDeadline is that of the attempt that it left, if that had been admitted.
+	oldDeadline time.Time
 	// machines says that the site is attached to a cluster whose nodes exist.
 	machines bool
 	// turnedAway holds, by provider, the refusals for lack of room.
@@ -91,6 +93,7 @@ type runner struct {
 
 func newRunner(ctx context.Context, config Config) (context.Context, *runner) {
 	r := &runner{Config: config, recovered: config.State.Status() != result.Pending, turnedAway: map[string]refusal{}}
+	r.oldDeadline = config.State.Attempt.Deadline
 	r.holding, r.depose = context.WithCancel(context.WithoutCancel(ctx))
 	ctx, r.interrupt = context.WithCancelCause(ctx)
 	return ctx, r

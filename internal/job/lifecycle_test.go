@@ -360,3 +360,15 @@ func (s panickingSite) Run(ctx context.Context, step pipelines.Step, ids []resul
 	}
 	s.Site.Run(ctx, step, ids, done)
 }
+
+func TestTimeoutOfAnAttemptThatBeganAfterTheCrashIsAFailure(t *testing.T) {
+	tr := newTrial(nil)
+	tr.job.plan.Timeout = seconds(30)
+	play(t, tr.world, func() {
+		_, _ = (&process{world: tr.world, job: tr.job, crashAt: 1, crashAfter: true}).work(job.Run)
+		_, _ = (&process{world: tr.world, job: tr.job}).work(job.Run)
+	})
+	if got := tr.job.state().Job(); got.Status != result.Failed || len(got.Clusters) != 1 {
+		t.Errorf("the job is %s after %d clusters: %+v", got.Status, len(got.Clusters), got.Failures)
+	}
+}
