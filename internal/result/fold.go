@@ -1,6 +1,7 @@
 package result
 
 import (
+	"maps"
 	"slices"
 	"time"
 )
@@ -115,6 +116,7 @@ func (s *State) stepChanged(step Step) {
 	if step.Kind == "upgrade" && step.Status == Running {
 		s.Attempt.SettledGate = ""
 	}
+	maps.Copy(s.job.Values, step.Values)
 	key := step.key()
 	places := s.executions[key]
 	if step.Attempt >= 1 && step.Attempt <= len(places) {
@@ -182,6 +184,6 @@ func (s *State) retried(r Record) {
 	for i := range s.job.Gates {
 		s.job.Gates[i].Superseded = true
 	}
-	s.job.Failures, s.job.Monitors = nil, nil
+	s.job.Failures, s.job.Monitors, s.job.Values = nil, nil, map[string]string{}
 	s.Attempt = Attempt{firstStep: len(s.job.Steps), firstGate: len(s.job.Gates)}
 }

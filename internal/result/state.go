@@ -55,7 +55,7 @@ func (a *Attempt) Admitted() bool { return !a.Deadline.IsZero() }
 // Fold returns the state that the records lead to. The job holds what is known before any record:
 // its name, label, build id, fingerprint, labels, provider and architecture.
 func Fold(job Job, records []Record) *State {
-	job.Status = Pending
+	job.Status, job.Values = Pending, map[string]string{}
 	state := &State{job: job, executions: map[string][]int{}}
 	for _, record := range records {
 		state.Apply(record)
@@ -70,13 +70,10 @@ func (s *State) Job() Job {
 	job.Monitors = append([]Monitor{}, job.Monitors...)
 	job.Gates, job.Stages = slices.Clone(job.Gates), slices.Clone(job.Stages)
 	job.Clusters, job.Failures = slices.Clone(job.Clusters), slices.Clone(job.Failures)
-	job.Values = map[string]string{}
-	for i, step := range job.Steps {
+	job.Values = maps.Clone(job.Values)
+	for _, step := range job.Steps {
 		if !step.Superseded {
 			job.Tests = job.Tests.Plus(step.Tests)
-		}
-		if i >= s.Attempt.firstStep {
-			maps.Copy(job.Values, step.Values)
 		}
 	}
 	verdict := s.Verdict()
