@@ -66,6 +66,9 @@ func handlers(provider Provider) map[plugin.Method]plugin.Handler {
 			return plugin.None{}, uploader.Upload(ctx, object)
 		})
 	}
+	if examiner, ok := provider.(Examiner); ok {
+		table[plugin.Examine] = unary(examiner.Examine)
+	}
 	return table
 }
 

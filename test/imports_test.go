@@ -40,6 +40,7 @@ var arrows = map[string]string{
 	"internal/store":      "pipelines internal/result",
 	"internal/job":        "pipelines providers internal/result internal/check",
 	"internal/site":       "pipelines providers internal/result internal/check internal/pluginhost internal/process internal/remote internal/secret internal/tree",
+	"internal/doctor":     "pipelines providers internal/pluginhost internal/secret",
 	"internal/artifact":   "internal/result",
 	"internal/upload":     "providers internal/result",
 	"internal/report":     "internal/result internal/artifact",
@@ -88,7 +89,7 @@ func imports(t *testing.T) map[string][]string {
 	found := map[string][]string{}
 	err := filepath.WalkDir("..", func(source string, _ fs.DirEntry, err error) error {
 		pkg := filepath.ToSlash(strings.TrimPrefix(filepath.Dir(source), "../"))
-		if err != nil || !strings.HasSuffix(source, ".go") || strings.HasSuffix(source, "_test.go") || forTests(pkg) || within(pkg, []string{"test/...", "cmd/...", "images/etcd/..."}) {
+		if err != nil || !strings.HasSuffix(source, ".go") || strings.HasSuffix(source, "_test.go") || forTests(pkg) || within(pkg, []string{"test/...", "cmd/...", "pipelines/examples/etcd/..."}) {
 			return err
 		}
 		file, err := parser.ParseFile(token.NewFileSet(), source, nil, parser.ImportsOnly)

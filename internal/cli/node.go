@@ -39,11 +39,10 @@ func (a *app) nodeCommand() *cobra.Command {
 	var run, job string
 	actions := []string{string(providers.Stop), string(providers.Start), string(providers.Reboot), string(providers.Delete)}
 	command := &cobra.Command{
-		Use:       "node " + strings.Join(actions, "|") + " NODE",
-		Short:     "Stop, start, reboot or delete a node, from inside a step or on a kept cluster",
-		Example:   "  orchestrator node delete bootstrap-0\n  orchestrator node reboot member-1 --run last --job upgrade-s390x",
-		Args:      cobra.ExactArgs(2),
-		ValidArgs: actions,
+		Use:     "node " + strings.Join(actions, "|") + " NODE",
+		Short:   "Stop, start, reboot or delete a node, from inside a step or on a kept cluster",
+		Example: "  orchestrator node delete bootstrap-0\n  orchestrator node reboot member-1 --run last --job upgrade-s390x",
+		Args:    cobra.ExactArgs(2),
 		RunE: func(command *cobra.Command, args []string) error {
 			action, node := args[0], args[1]
 			if !slices.Contains(actions, action) {

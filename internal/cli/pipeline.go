@@ -10,7 +10,7 @@ import (
 )
 
 func (a *app) pipelineCommands() []*cobra.Command {
-	return []*cobra.Command{a.validateCommand(), a.fmtCommand(), a.planCommand()}
+	return []*cobra.Command{a.initCommand(), a.validateCommand(), a.fmtCommand(), a.planCommand()}
 }
 
 // pipelinePath returns the PATH argument, which defaults to the current folder.

@@ -40,7 +40,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "orchestrator",
 		Short:         "Test that a cluster installs and upgrades, on any platform and architecture",
-		Example:       "  orchestrator apply pipeline.hcl",
+		Example:       "  orchestrator init\n  orchestrator apply pipeline.hcl",
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -64,7 +64,8 @@ func (a *app) rootCommand() *cobra.Command {
 		}
 	}
 	root.AddCommand(a.imageCommands()...)
-	root.AddCommand(a.versionCommand())
+	root.AddCommand(a.doctorCommand(), a.versionCommand())
+	a.addCompletion(root)
 	return root
 }
 

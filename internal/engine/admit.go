@@ -75,30 +75,13 @@ func checkSecrets(jobs []store.Job) error {
 	checked := map[pipelines.Secret]bool{}
 	for _, stored := range jobs {
 		job := &stored.Plan
-		check := func(named map[string]pipelines.Secret) {
-			fresh := map[string]pipelines.Secret{}
-			for variable, source := range named {
-				if !checked[source] {
-					checked[source], fresh[variable] = true, source
-				}
+		for _, source := range job.NeededSecrets() {
+			if checked[source] {
+				continue
 			}
-			if _, err := secret.Resolve(job.Dir, fresh); err != nil {
+			checked[source] = true
+			if _, err := secret.Resolve(job.Dir, map[string]pipelines.Secret{"": source}); err != nil {
 				missing = append(missing, err)
-			}
-		}
-		for _, step := range job.Steps {
-			if step.Skip == "" {
-				check(step.Secrets)
-			}
-		}
-		for _, c := range job.Checks() {
-			if c.Command != nil && c.Skip == "" {
-				check(c.Command.Secrets)
-			}
-		}
-		if job.Cluster != nil {
-			for _, provider := range job.Cluster.Providers {
-				check(provider.Secrets)
 			}
 		}
 	}

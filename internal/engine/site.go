@@ -90,16 +90,29 @@ func (r *Run) Visit(ctx context.Context, name, node string) (*site.Site, error) 
 		return nil, &InputError{fmt.Errorf("run %s has several clusters: name one of the jobs %s", r.ID, strings.Join(standing, ", "))}
 	}
 	plan := &r.byName[standing[0]].Plan
-	var nodes []string
-	for _, group := range pluginhost.Request(plan.Dir, pipelines.Provider{}, plan.Cluster).Groups {
-		for index := range group.Count {
-			nodes = append(nodes, group.NodeName(index))
-		}
-	}
-	if !slices.Contains(nodes, node) {
+	if nodes := r.NodeNames(plan.Name); !slices.Contains(nodes, node) {
 		return nil, &InputError{fmt.Errorf("job %s has no node %q: its nodes are %s", plan.Name, node, someOf(nodes))}
 	}
 	return r.attach(ctx, plan)
+}
+
+// NodeNames returns the nodes that a job asks for. With no name, it returns those of every job.
+func (r *Run) NodeNames(job string) (nodes []string) {
+	seen := map[string]bool{}
+	for _, stored := range r.jobs {
+		plan := &stored.Plan
+		if plan.Cluster == nil || job != "" && job != plan.Name {
+			continue
+		}
+		for _, group := range pluginhost.Request(plan.Dir, pipelines.Provider{}, plan.Cluster).Groups {
+			for index := range group.Count {
+				if name := group.NodeName(index); !seen[name] {
+					seen[name], nodes = true, append(nodes, name)
+				}
+			}
+		}
+	}
+	return nodes
 }
 
 func someOf(names []string) string {

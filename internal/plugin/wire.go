@@ -35,6 +35,7 @@ const (
 	Console  Method = "Console"
 	Dial     Method = "Dial"
 	Upload   Method = "Upload"
+	Examine  Method = "Examine"
 )
 
 // Target is the argument of the methods that act inside a cluster. Ref is providers.Ref, which

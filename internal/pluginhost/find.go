@@ -32,17 +32,21 @@ type MissingError struct {
 }
 
 func (e *MissingError) Error() string {
-	missing := fmt.Sprintf("provider %q needs the plugin %s%s, which is neither in %s nor on PATH", e.Type, prefix, e.Type, e.Dir)
+	return fmt.Sprintf("provider %q needs the plugin %s%s, which is neither in %s nor on PATH: %s", e.Type, prefix, e.Type, e.Dir, e.Fix())
+}
+
+// Fix says what to do about it.
+func (e *MissingError) Fix() string {
 	if slices.Contains(shipped, e.Type) {
-		return fmt.Sprintf("%s: in orchestrator's source folder, run `go build -o %q ./cmd/%s%s`", missing, e.Dir+"/", prefix, e.Type)
+		return fmt.Sprintf("copy it there from orchestrator's archive, or in the source folder run `go build -o %q ./cmd/%s%s`", e.Dir+"/", prefix, e.Type)
 	}
 	known := append([]string{localType}, shipped...)
 	for _, name := range known {
 		if levenshtein.Distance(strings.ToLower(e.Type), name, nil) <= len(name)/3 {
-			return fmt.Sprintf("%s: did you mean %q?", missing, name)
+			return fmt.Sprintf("did you mean %q?", name)
 		}
 	}
-	return fmt.Sprintf("%s: install it there, or use one of %s", missing, strings.Join(known, ", "))
+	return "install it there, or use one of " + strings.Join(known, ", ")
 }
 
 // Find returns the path of a type's plugin: beside the orchestrator, or else on PATH.
@@ -50,6 +54,20 @@ func Find(providerType string) (string, error) {
 	if !legalType.MatchString(providerType) {
 		return "", providers.Invalidf("type", "%q is not a provider type: use letters, digits, dots, hyphens and underscores", providerType)
 	}
+	dir, err := ownDir()
+	if err != nil {
+		return "", err
+	}
+	for _, name := range []string{filepath.Join(dir, prefix+providerType), prefix + providerType} {
+		if path, err := exec.LookPath(name); err == nil {
+			return path, nil
+		}
+	}
+	return "", &MissingError{Type: providerType, Dir: dir}
+}
+
+// ownDir returns the folder of the orchestrator itself, and not that of a link to it.
+func ownDir() (string, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return "", fmt.Errorf("find the orchestrator's folder: %w", err)
@@ -57,11 +75,5 @@ func Find(providerType string) (string, error) {
 	if resolved, err := filepath.EvalSymlinks(self); err == nil {
 		self = resolved
 	}
-	dir := filepath.Dir(self)
-	for _, name := range []string{filepath.Join(dir, prefix+providerType), prefix + providerType} {
-		if path, err := exec.LookPath(name); err == nil {
-			return path, nil
-		}
-	}
-	return "", &MissingError{Type: providerType, Dir: dir}
+	return filepath.Dir(self), nil
 }

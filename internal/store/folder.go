@@ -35,6 +35,12 @@ func OpenFolder(dir string) (*Folder, error) {
 	return folder, nil
 }
 
+// Exists reports whether a folder has been opened as a state folder before.
+func Exists(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, "owner"))
+	return err == nil
+}
+
 func (f *Folder) readOwner() (string, error) {
 	path := filepath.Join(f.dir, "owner")
 	text, err := os.ReadFile(path)

@@ -15,11 +15,23 @@ digest() {
   if command -v sha256sum >/dev/null; then sha256sum; else shasum -a 256; fi | cut -c 1-16
 }
 
-# provide NAME FOLDER OS ARCH
+# build_etcd VERSION FOLDER. A version is a module with no code of its own, which pins the server.
+build_etcd() {
+  cp "versions/$1.mod" "$2/go.mod"
+  cp "versions/$1.sum" "$2/go.sum"
+  go build -C "$2" -buildvcs=false -ldflags '-s -w' -o binary go.etcd.io/etcd/server/v3
+}
+
+# build_client FOLDER
+build_client() {
+  cp client/*.go "$1"
+  (cd "$1" && go mod init client 2>/dev/null && go build -buildvcs=false -ldflags '-s -w' -o binary .)
+}
+
+# provide NAME OS ARCH SOURCE...
 provide() (
-  name=$1 os=$3 arch=$4
-  cd "$2"
-  binary=$cache/$name-$os-$arch-$({ go env GOVERSION && cat ./*.go && cat go.mod go.sum 2>/dev/null || true; } | digest)
+  name=$1 os=$2 arch=$3
+  binary=$cache/$name-$os-$arch-$({ go env GOVERSION && cat "${@:4}"; } | digest)
 
   # The lock only saves work. The rename is what keeps other jobs from seeing half a file.
   exec 9>"$binary.lock"
@@ -30,7 +42,8 @@ provide() (
     echo "building $name for $os/$arch"
     work=$(mktemp -d "$cache/building.XXXXXX")
     trap 'rm -rf "$work"' EXIT
-    CGO_ENABLED=0 GOWORK=off GOOS=$os GOARCH=$arch go build -buildvcs=false -ldflags '-s -w' -o "$work/binary" ./*.go
+    export CGO_ENABLED=0 GOWORK=off GOOS=$os GOARCH=$arch
+    if [[ $name == client ]]; then build_client "$work"; else build_etcd "${name#etcd-}" "$work"; fi
     mv "$work/binary" "$binary"
   fi
   cp "$binary" "$OUTPUT_DIR/$name"
@@ -45,6 +58,6 @@ node_os=linux
 if [[ $CLUSTER_PROVIDER == local ]]; then node_os=$(go env GOHOSTOS); fi
 
 for version in $VERSIONS; do
-  provide "etcd-$version" "../../../images/etcd/$version" "$node_os" "$node_arch"
+  provide "etcd-$version" "$node_os" "$node_arch" "versions/$version".{mod,sum}
 done
-provide client client "$(go env GOHOSTOS)" "$(go env GOHOSTARCH)"
+provide client "$(go env GOHOSTOS)" "$(go env GOHOSTARCH)" client/*.go

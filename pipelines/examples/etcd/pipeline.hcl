@@ -12,12 +12,12 @@ variable "architectures" {
 }
 
 variable "from" {
-  description = "The version to install: a folder of images/etcd."
+  description = "The version to install: one of those in versions/."
   default     = "3.6"
 }
 
 variable "to" {
-  description = "The version to upgrade to: a folder of images/etcd."
+  description = "The version to upgrade to: one of those in versions/."
   default     = "3.7"
 }
 
@@ -83,7 +83,7 @@ job "upgrade" {
 
   prepare "build" {
     script = "build.sh"
-    inputs = ["client/*.go", "../../../images/etcd/${var.from}/*", "../../../images/etcd/${var.to}/*"]
+    inputs = ["client/*.go", "versions/${var.from}.*", "versions/${var.to}.*"]
     env    = { VERSIONS = "${var.from} ${var.to}" }
   }
 

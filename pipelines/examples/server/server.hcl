@@ -1,4 +1,4 @@
-# orchestrator serve pipelines/examples/server/server.hcl
+# Runs a toy pipeline on a schedule, with a dashboard. Start it with `orchestrator serve server.hcl`.
 
 listen    = "127.0.0.1:8080"
 retention = "1d"

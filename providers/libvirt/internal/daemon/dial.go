@@ -37,7 +37,7 @@ func (u URI) dial(ctx context.Context) (net.Conn, error) {
 		}
 		return s.dial(ctx)
 	}
-	conn, err := dialFolder("/var/run/libvirt")
+	conn, err := dialFolder(systemSockets)
 	switch {
 	case errors.Is(err, fs.ErrPermission):
 		return nil, fmt.Errorf("this user may not use %s: run `sudo usermod -aG libvirt $USER` and log in again", u)
