@@ -51,7 +51,7 @@ func (l *loader) givenValues(m *module) map[string]givenValue {
 }
 
 func (l *loader) declared(m *module, name string, at hcl.Range, from string) bool {
-	if m.variables[name] == nil {
+	if m.variables[name] == nil && !l.IgnoreUnknownVars {
 		l.errorf(at, "Unknown variable", "%sThere is no variable %q. %s", from, name, suggest(name, keysOf(m.variables), "None is declared."))
 	}
 	return m.variables[name] != nil

@@ -22,6 +22,8 @@ type Options struct {
 	// Vars holds NAME=VALUE pairs. They win over VarFiles, which win over Environ.
 	Vars     []string
 	VarFiles []string
+	// IgnoreUnknownVars passes over given values that no variable takes, as in an older commit of the pipeline.
+	IgnoreUnknownVars bool
 	// Environ is searched for ORCHESTRATOR_VAR_ variables. It has the form of os.Environ.
 	Environ []string
 	// Providers is needed by pipelines that have a cluster.

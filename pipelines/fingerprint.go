@@ -36,7 +36,7 @@ func (p *Plan) SetFingerprints() error {
 			sum := sha256.Sum256([]byte(strings.Join(slices.Sorted(slices.Values(job.Needs)), "\n")))
 			needs[key] = []string{hex.EncodeToString(sum[:])}
 		}
-		essence := job.essence()
+		essence := job.Essence()
 		essence.Needs = needs[key]
 		hash.Reset()
 		if err := encoder.Encode(&essence); err != nil {
@@ -47,8 +47,9 @@ func (p *Plan) SetFingerprints() error {
 	return nil
 }
 
-// essence clears fields, and does not pick them, so that a new field counts unless it is named here.
-func (j *Job) essence() Job {
+// Essence returns the job without what its fingerprint leaves out. It clears fields, and does not
+// pick them, so that a new field counts unless it is named here.
+func (j *Job) Essence() Job {
 	job := *j
 	job.Fingerprint, job.Dir, job.Label = "", "", ""
 	job.Matrix, job.Labels, job.Schedule, job.PullRequest = nil, nil, nil, nil

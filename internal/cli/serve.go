@@ -20,7 +20,7 @@ import (
 )
 
 func (a *app) serverCommands() []*cobra.Command {
-	return []*cobra.Command{a.serveCommand()}
+	return []*cobra.Command{a.rehearseCommand(), a.scheduleCommand(), a.serveCommand()}
 }
 
 type serveFlags struct {
