@@ -66,6 +66,11 @@ func (h *heldJob) live(ctx context.Context, lifecycle func(job.Config) error) er
 		Owner: h.engine.Store.Owner(), Keep: job.Keep(h.Keep), TTL: h.TTL.Std(),
 		Hurry: h.watcher.Hurry, Notify: h.notify,
 	})
+	if len(h.plan.MaskFiles) > 0 && h.log != nil {
+		// A line may have been written before its secret was known.
+		h.logErr = errors.Join(h.logErr, h.log.Close(), opened.MaskFile(h.log.Name()))
+		h.log = nil
+	}
 	return errors.Join(err, opened.Close())
 }
 

@@ -73,6 +73,11 @@ func (p *logPrinter) advance(ctx context.Context, tail *jobTail) error {
 		return err
 	}
 	tail.records += len(records)
+	for _, later := range records {
+		for i := 0; later.Type == result.Corrected && i < len(records); i++ {
+			records[i] = records[i].Masked(later.Corrections.Apply)
+		}
+	}
 	for _, record := range records {
 		tail.state.Apply(record)
 		if step := record.Step; step != nil {

@@ -160,6 +160,7 @@ func (r *runner) finish() error {
 	if broken := r.brokenJournal(); broken != nil && r.verdict() != result.Errored {
 		r.blame(result.Failure{Stage: r.stage(), Status: result.Errored, Message: broken.Error()}, final)
 	}
+	r.correct()
 	r.record(result.Record{Type: result.JobFinished})
 	return r.brokenJournal()
 }

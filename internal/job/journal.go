@@ -3,7 +3,6 @@ package job
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -13,7 +12,7 @@ import (
 // record appends to the journal. If that fails, the job's context ends, so whoever has recorded an
 // intent looks at the context before acting. Cleaning up does not: it never waits for a write.
 func (r *runner) record(record result.Record) {
-	r.mask(&record)
+	record = record.Masked(r.Site.Mask)
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	if r.holding.Err() != nil {
@@ -44,42 +43,14 @@ func (r *runner) record(record result.Record) {
 // journalError is the cause of a context that ended because a record could not be written.
 type journalError struct{ error }
 
-// mask hides secrets in all of a record's text that came from outside.
-func (r *runner) mask(record *result.Record) {
-	hide := func(texts ...*string) {
-		for _, text := range texts {
-			if *text != "" {
-				*text = r.Site.Mask(*text)
-			}
-		}
+// correct masks what was recorded before mask_files made a secret of it.
+func (r *runner) correct() {
+	if len(r.Job.MaskFiles) == 0 {
+		return
 	}
-	hide(&record.Text)
-	record.Failures = slices.Clone(record.Failures)
-	for i := range record.Failures {
-		hide(&record.Failures[i].Message)
-	}
-	if record.Step != nil {
-		step := *record.Step
-		hide(&step.Reason)
-		step.Values = maps.Clone(step.Values)
-		for key, value := range step.Values {
-			step.Values[key] = r.Site.Mask(value)
-		}
-		record.Step = &step
-	}
-	if record.Gate != nil {
-		gate := *record.Gate
-		hide(&gate.Reason)
-		gate.Blockers = slices.Clone(gate.Blockers)
-		for i := range gate.Blockers {
-			hide(&gate.Blockers[i].Object, &gate.Blockers[i].Message)
-		}
-		record.Gate = &gate
-	}
-	if record.Span != nil {
-		span := *record.Span
-		hide(&span.Object, &span.Reason, &span.Message)
-		record.Span = &span
+	corrections := look(r, func(s *result.State) result.Corrections { return s.Corrections(r.Site.Mask) })
+	if len(corrections) > 0 {
+		r.record(result.Record{Type: result.Corrected, Corrections: corrections})
 	}
 }
 

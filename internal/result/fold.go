@@ -31,6 +31,8 @@ func (s *State) Apply(r Record) {
 		s.enter(r.Stage, r.Time)
 	case Warned:
 		s.job.Warnings = append(s.job.Warnings, r.Text)
+	case Corrected:
+		s.job = mask(r.Corrections.Apply).job(s.job)
 	case Admitted:
 		attempt.Deadline = r.Until
 		if r.Cluster != nil {

@@ -23,6 +23,8 @@ type Record struct {
 	Span     *Span     `json:"span,omitempty"`
 	Monitors []Monitor `json:"monitors,omitempty"`
 
+	Corrections Corrections `json:"corrections,omitempty"`
+
 	// Failures ride on the record that caused them, so that no crash falls between the two.
 	Failures []Failure `json:"failures,omitempty"`
 	// Halts says that the job goes straight to collect.
@@ -45,6 +47,7 @@ const (
 	Noted        RecordType = "note"      // Text
 	Warned       RecordType = "warning"   // Text
 	Blamed       RecordType = "failure"   // Failures
+	Corrected    RecordType = "corrected" // Corrections
 
 	Admitted        RecordType = "admitted"   // Until is the deadline; Cluster
 	CallMade        RecordType = "call"       // the provider is about to be asked to make something

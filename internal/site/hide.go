@@ -35,6 +35,9 @@ func (s *Site) hide(file *os.File, to string, mode fs.FileMode) (bool, error) {
 	return true, err
 }
 
+// MaskFile hides the job's secrets in a published file, or removes it.
+func (s *Site) MaskFile(path string) error { return s.hideBelow(path) }
+
 // hideLate masks once more what was published before the newest secret was known.
 func (s *Site) hideLate() (problems error) {
 	s.hiding.Lock()
