@@ -90,6 +90,9 @@ func (r *runner) reattach() error {
 		} else if attempt.Created && (providers.ClassOf(err) != providers.NotFound || !attempt.Concluded) {
 			failure = fmt.Errorf("find cluster %s on %s again: %w", known.ID, known.Provider, err)
 		}
+		if attempt.Created && providers.ClassOf(err) == providers.NotFound {
+			r.warnf("provider %s does not know cluster %s: it is gone, or it still stands and was made with other credentials or settings than this process has", known.Provider, known.ID)
+		}
 	}
 	r.machines = r.attach(cluster) && r.machines
 	return failure

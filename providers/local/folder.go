@@ -78,7 +78,12 @@ func (p Provider) folder(stamp providers.Stamp) (*folder, error) {
 		return nil, providers.Invalidf("stamp", "owner %q and cluster %q are not a legal stamp", stamp.Owner, stamp.Cluster)
 	}
 	root, err := p.root()
-	return &folder{path: filepath.Join(root, name), id: stamp.Cluster}, err
+	f := &folder{path: filepath.Join(root, name), id: stamp.Cluster}
+	// gc may run from a timer that lacks the DirVariable with which the cluster was made.
+	if _, missing := os.Lstat(f.path); p.Dir == "" && errors.Is(missing, fs.ErrNotExist) {
+		f.path = cmp.Or(machineClaims(f).holderNamed(name), f.path)
+	}
+	return f, err
 }
 
 func (f *folder) home(node string) string { return filepath.Join(f.path, node) }

@@ -86,18 +86,41 @@ func dangling(link string) bool {
 	return errors.Is(err, fs.ErrNotExist)
 }
 
-// release needs no record, which a crash may have left without the subnet.
-func (c claims) release(cluster string) error {
+// holders maps each of this user's links to its cluster.
+func (c claims) holders() (map[string]string, error) {
 	entries, err := os.ReadDir(c.dir)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil
+		return nil, nil
 	}
+	holders := map[string]string{}
 	for _, entry := range entries {
 		if !strings.HasPrefix(entry.Name(), claimPrefix) {
 			continue
 		}
-		link := filepath.Join(c.dir, entry.Name())
-		if holder, _ := os.Readlink(link); holder == cluster {
+		if info, err := entry.Info(); err == nil && ours(info) {
+			link := filepath.Join(c.dir, entry.Name())
+			holders[link], _ = os.Readlink(link)
+		}
+	}
+	return holders, err
+}
+
+// holderNamed returns the path of the cluster whose folder has this name, wherever it lies, or nothing.
+func (c claims) holderNamed(name string) string {
+	holders, _ := c.holders()
+	for _, holder := range holders {
+		if filepath.Base(holder) == name {
+			return holder
+		}
+	}
+	return ""
+}
+
+// release needs no record, which a crash may have left without the subnet.
+func (c claims) release(cluster string) error {
+	holders, err := c.holders()
+	for link, holder := range holders {
+		if holder == cluster {
 			err = errors.Join(err, os.Remove(link))
 		}
 	}
