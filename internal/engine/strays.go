@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"orchestrator/internal/job"
 	"orchestrator/internal/pluginhost"
 	"orchestrator/internal/result"
+	"orchestrator/internal/secret"
 	"orchestrator/internal/site"
 	"orchestrator/internal/store"
 	"orchestrator/internal/tree"
@@ -54,7 +56,7 @@ func (s Strays) ByTrace(ctx context.Context) (findings []Finding, err error) {
 			failure = s.Folder.RemoveTrace(trace.Cluster)
 		}
 		if exists || failure != nil {
-			findings = append(findings, finding.with(failure))
+			findings = append(findings, finding.with(failure, trace.Dir, trace.Provider))
 		}
 	}
 	if !s.DryRun {
@@ -67,9 +69,12 @@ func (s Strays) ByTrace(ctx context.Context) (findings []Finding, err error) {
 	return findings, err
 }
 
-func (f Finding) with(failure error) Finding {
+// with adds a provider's error, which may quote its secrets. dir is the pipeline's folder.
+func (f Finding) with(failure error, dir string, provider pipelines.Provider) Finding {
 	if failure != nil {
-		f.Error = failure.Error()
+		var masker secret.Masker
+		masker.Add(secret.Contents(dir, slices.Collect(maps.Values(provider.Secrets)))...)
+		f.Error = masker.Mask(failure.Error())
 	}
 	return f
 }
@@ -149,7 +154,7 @@ func (s Strays) ByStamp(ctx context.Context, plan *pipelines.Plan, dir string, f
 			traces, err = s.Folder.Traces()
 		}
 		if err != nil {
-			findings = append(findings, Finding{Provider: planned.Name, Why: "its clusters could not be listed"}.with(err))
+			findings = append(findings, Finding{Provider: planned.Name, Why: "its clusters could not be listed"}.with(err, dir, planned))
 			continue
 		}
 		for _, stamp := range stamps {
@@ -162,7 +167,7 @@ func (s Strays) ByStamp(ctx context.Context, plan *pipelines.Plan, dir string, f
 			finding := Finding{Provider: planned.Name, Cluster: stamp.Cluster,
 				Why: fmt.Sprintf("store %s made it, and it expired at %s", stamp.Owner, stamp.Expires.UTC().Format(time.RFC3339))}
 			if !s.DryRun {
-				finding = finding.with(job.Destroy(ctx, provider, providers.Ref{Options: options, Stamp: stamp}))
+				finding = finding.with(job.Destroy(ctx, provider, providers.Ref{Options: options, Stamp: stamp}), dir, planned)
 			}
 			findings = append(findings, finding)
 		}

@@ -114,7 +114,7 @@ func Sweep(ctx context.Context, config Config) (returned []string, err error) {
 			failure = Destroy(r.holding, p, p.ref)
 		}
 		if failure != nil {
-			err = errors.Join(err, fmt.Errorf("make sure that cluster %s is gone from %s: %w", cluster.ID, cluster.Provider, failure))
+			err = errors.Join(err, fmt.Errorf("make sure that cluster %s is gone from %s: %s", cluster.ID, cluster.Provider, r.Site.Mask(failure.Error())))
 			continue
 		}
 		if exists {
