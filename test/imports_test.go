@@ -73,6 +73,8 @@ var confined = map[string][]string{
 	"cloud.google.com/":              {"providers/gcp/..."},
 	"github.com/digitalocean/":       {"providers/libvirt/..."},
 	"modernc.org/":                   {"internal/store"},
+	"github.com/jackc/":              {"internal/store"},
+	"go.temporal.io/":                {"internal/fleet/temporal"},
 	"github.com/hashicorp/go-plugin": {"internal/plugin"},
 }
 

@@ -2,7 +2,6 @@ package history
 
 import (
 	"fmt"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,6 +12,7 @@ import (
 
 	"orchestrator/internal/result"
 	"orchestrator/internal/store"
+	"orchestrator/internal/store/storetest"
 )
 
 func must[T any](value T, err error) T {
@@ -23,8 +23,7 @@ func must[T any](value T, err error) T {
 }
 
 func openStore(t testing.TB) *store.Store {
-	db := must(store.Open(t.Context(), filepath.Join(t.TempDir(), "state")))
-	t.Cleanup(func() { db.Close() })
+	db := storetest.New(t)
 	return db
 }
 

@@ -15,12 +15,21 @@ import (
 type Folder struct {
 	dir   string
 	owner string
+	// id is set in a fleet.
+	id string
 }
 
 var ownerPattern = regexp.MustCompile(`^[a-z][a-z0-9]{15}$`)
 
 // OpenFolder opens a state folder, and makes it, for its owner only, if it is not there.
 func OpenFolder(dir string) (*Folder, error) {
+	if _, err := os.Stat(filepath.Join(dir, fleetMarker)); err == nil {
+		return nil, fmt.Errorf("%s %w: ask its server, or name another folder with --state", dir, ErrFleetFolder)
+	}
+	return openFolder(dir)
+}
+
+func openFolder(dir string) (*Folder, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err

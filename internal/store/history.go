@@ -94,7 +94,7 @@ func putRoster(ctx context.Context, tx *sql.Tx, tests []string) (digest string, 
 		_ = packer.Close()
 		names = packed.Bytes()
 	}
-	_, err = tx.ExecContext(ctx, "INSERT INTO history_rosters (digest, names) VALUES (?, ?)", digest, names)
+	_, err = tx.ExecContext(ctx, "INSERT INTO history_rosters (digest, names) VALUES (?, ?) ON CONFLICT DO NOTHING", digest, names)
 	return digest, err
 }
 

@@ -11,8 +11,10 @@ import (
 
 // Holder is one process's hold on a job: the right to append to its journal and to claim capacity.
 type Holder struct {
-	store    *Store
+	store *Store
+	// Of lock and lease, a fleet's holder has the second.
 	lock     *Lock
+	lease    *lease
 	run, job string
 	epoch    int
 	next     int
@@ -20,6 +22,10 @@ type Holder struct {
 
 // Hold takes a job, and returns its records so far. It fails with ErrHeld while a live process has it.
 func (s *Store) Hold(ctx context.Context, run, job string) (*Holder, []result.Record, error) {
+	if s.Shared() {
+		holder, records, _, err := s.HoldAs(ctx, run, job, Worker{})
+		return holder, records, err
+	}
 	lock, err := s.LockJob(run, job)
 	if err != nil {
 		return nil, nil, err
@@ -52,7 +58,13 @@ func (h *Holder) takeEpoch(ctx context.Context) error {
 }
 
 // Close gives the job up.
-func (h *Holder) Close() { h.lock.Release() }
+func (h *Holder) Close() {
+	if h.lease != nil {
+		h.store.leases.release(h)
+	} else {
+		h.lock.Release()
+	}
+}
 
 // Append stores the job's next record, or fails with result.ErrNotHolder. Calls must not overlap.
 func (h *Holder) Append(ctx context.Context, record result.Record) error {
@@ -62,6 +74,12 @@ func (h *Holder) Append(ctx context.Context, record result.Record) error {
 	body, err := json.Marshal(record)
 	if err != nil {
 		return fmt.Errorf("encode a %s record: %w", record.Type, err)
+	}
+	if h.lease != nil {
+		if err = h.appendLeased(ctx, string(body)); err == nil {
+			h.next++
+		}
+		return h.store.explain("write to", err)
 	}
 	outcome, err := h.store.db.ExecContext(ctx, `INSERT INTO records (run, job, seq, epoch, body)
 		SELECT run, job, ?, epoch, ? FROM holders WHERE run = ? AND job = ? AND epoch = ?`,

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
@@ -33,6 +34,8 @@ type Spec struct {
 	Pipeline   string         `json:"pipeline"`
 	Out        string         `json:"out"`
 	Trigger    result.Trigger `json:"trigger"`
+	// Root is the checkout that holds the pipeline, which a fleet copies to its workers.
+	Root string `json:"root,omitempty"`
 	// Rerun holds the words of a command that applies the same plan again.
 	Rerun    []string           `json:"rerun,omitempty"`
 	Parallel int                `json:"parallel"`
@@ -94,6 +97,9 @@ func (s *Store) RemoveRun(ctx context.Context, id string) (removed bool, err err
 
 // Runs returns the newest runs, newest first. A negative limit is none.
 func (s *Store) Runs(ctx context.Context, limit int) ([]Run, error) {
+	if limit < 0 {
+		return s.queryRuns(ctx, "ORDER BY number DESC")
+	}
 	return s.queryRuns(ctx, "ORDER BY number DESC LIMIT ?", limit)
 }
 
@@ -115,7 +121,7 @@ func (s *Store) Run(ctx context.Context, id string) (Run, error) {
 		return Run{}, err
 	}
 	if len(runs) == 0 {
-		return Run{}, fmt.Errorf("%w: %q is not in the store in %s", ErrNoRun, id, s.dir)
+		return Run{}, fmt.Errorf("%w: %q is not in the store in %s", ErrNoRun, id, s.place)
 	}
 	return runs[0], nil
 }
@@ -148,7 +154,20 @@ func (s *Store) queryRuns(ctx context.Context, clause string, args ...any) ([]Ru
 
 // Jobs returns a run's jobs in the order of its plan.
 func (s *Store) Jobs(ctx context.Context, run string) ([]Job, error) {
-	rows, err := s.db.QueryContext(ctx, "SELECT build_id, plan FROM jobs WHERE run = ? ORDER BY position", run)
+	return s.queryJobs(ctx, "ORDER BY position", run)
+}
+
+// Job returns one of a run's jobs.
+func (s *Store) Job(ctx context.Context, run, name string) (Job, error) {
+	jobs, err := s.queryJobs(ctx, "AND name = ?", run, name)
+	if len(jobs) == 0 {
+		return Job{}, cmp.Or(err, fmt.Errorf("%w: %q with a job %q", ErrNoRun, run, name))
+	}
+	return jobs[0], err
+}
+
+func (s *Store) queryJobs(ctx context.Context, clause string, args ...any) ([]Job, error) {
+	rows, err := s.db.QueryContext(ctx, "SELECT build_id, plan FROM jobs WHERE run = ? "+clause, args...)
 	if err != nil {
 		return nil, s.explain("read", err)
 	}

@@ -1,4 +1,5 @@
-// Package store keeps runs, their journals, capacity and history, for all processes that share a state folder.
+// Package store keeps runs, their journals, capacity and history, for all processes that share a state
+// folder, or in a fleet a PostgreSQL database. All SQL outside the fleet's own files must suit both databases.
 package store
 
 import (
@@ -7,11 +8,11 @@ import (
 	"embed"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 
 	"github.com/gofrs/flock"
 	"modernc.org/sqlite"
@@ -28,6 +29,10 @@ var schema embed.FS
 type Store struct {
 	*Folder
 	db *sql.DB
+	// place says where the database is, for messages.
+	place string
+	// leases is nil outside a fleet.
+	leases *leases
 }
 
 // Open opens the store in a folder, and makes it if it is not there.
@@ -51,7 +56,7 @@ func Open(ctx context.Context, dir string) (*Store, error) {
 	}
 	// One connection makes goroutines queue here, which is fairer and quicker than SQLite's sleeping.
 	db.SetMaxOpenConns(1)
-	s := &Store{Folder: folder, db: db}
+	s := &Store{Folder: folder, db: db, place: folder.dir}
 	if err := s.migrate(ctx); err != nil {
 		db.Close()
 		return nil, s.explain("open", err)
@@ -60,7 +65,12 @@ func Open(ctx context.Context, dir string) (*Store, error) {
 }
 
 // Close closes the database.
-func (s *Store) Close() error { return s.db.Close() }
+func (s *Store) Close() error {
+	if s.Shared() {
+		s.leases.stop()
+	}
+	return s.db.Close()
+}
 
 func (s *Store) migrate(ctx context.Context) error {
 	// Two processes that switch one database to WAL at once are not made to wait for each other.
@@ -84,18 +94,8 @@ func (s *Store) migrate(ctx context.Context) error {
 	}
 	return s.transact(ctx, func(tx *sql.Tx) error {
 		for next := version + 1; next <= format; next++ {
-			names, err := fs.Glob(schema, fmt.Sprintf("schema/%d/*.sql", next))
-			if err != nil {
+			if err := applySchema(ctx, tx, fmt.Sprintf("schema/%d/*.sql", next), strings.Clone); err != nil {
 				return err
-			}
-			for _, name := range names {
-				statements, err := schema.ReadFile(name)
-				if err != nil {
-					return err
-				}
-				if _, err := tx.ExecContext(ctx, string(statements)); err != nil {
-					return err
-				}
 			}
 		}
 		_, err := tx.ExecContext(ctx, "PRAGMA user_version = "+strconv.Itoa(format))
@@ -103,8 +103,17 @@ func (s *Store) migrate(ctx context.Context) error {
 	})
 }
 
-// transact runs change in one write transaction.
+// transact runs change in one write transaction. On PostgreSQL, transactions overlap, and one is
+// run again if its connection is lost, even if that happened as it was committed.
 func (s *Store) transact(ctx context.Context, change func(*sql.Tx) error) error {
+	for try := 1; ; try++ {
+		if err := s.transactOnce(ctx, change); !s.Shared() || !passing(err) || ctx.Err() != nil || try > mostConnections {
+			return err
+		}
+	}
+}
+
+func (s *Store) transactOnce(ctx context.Context, change func(*sql.Tx) error) error {
 	tx, err := s.db.BeginTx(ctx, nil)
 	if err != nil {
 		return err
@@ -153,11 +162,13 @@ func (s *Store) explain(doing string, err error) error {
 		code = failure.Code() & 0xff
 	}
 	switch {
+	case s.Shared():
+		return fmt.Errorf("%s the store in %s: %w", doing, s.place, err)
 	case code == codes.SQLITE_CORRUPT || code == codes.SQLITE_NOTADB || errors.Is(err, errDamaged):
 		return fmt.Errorf("the store is damaged (%w): run `orchestrator gc` to destroy the clusters that it made, then move %s away", err, s.database())
 	case code == codes.SQLITE_FULL || code == codes.SQLITE_IOERR:
 		return fmt.Errorf("%s the store in %s: %w: if its disk is full, free some space and run `orchestrator gc`", doing, s.dir, err)
 	default:
-		return fmt.Errorf("%s the store in %s: %w", doing, s.dir, err)
+		return fmt.Errorf("%s the store in %s: %w", doing, s.place, err)
 	}
 }

@@ -15,6 +15,7 @@ import (
 
 	"orchestrator/internal/result"
 	"orchestrator/internal/store"
+	"orchestrator/internal/store/storetest"
 	"orchestrator/pipelines"
 )
 
@@ -35,8 +36,7 @@ func check(t *testing.T, err error) {
 // withRun returns a new store that holds one run, "r".
 func withRun(t *testing.T) *store.Store {
 	t.Helper()
-	s := must(store.Open(t.Context(), filepath.Join(t.TempDir(), "état 100%?#")))
-	t.Cleanup(func() { s.Close() })
+	s := storetest.New(t)
 	check(t, s.AddRun(t.Context(), store.Run{ID: "r", Started: time.Now()}, []store.Job{{BuildID: "1", Plan: pipelines.Job{Name: "a"}}}))
 	return s
 }
@@ -51,7 +51,11 @@ func hold(t *testing.T, s *store.Store, job string) *store.Holder {
 
 func tamper(t *testing.T, s *store.Store, statement string) {
 	t.Helper()
-	db := must(sql.Open("sqlite", "file:"+strings.NewReplacer("%", "%25", "?", "%3f", "#", "%23").Replace(s.Dir())+"/store.db"))
+	driver, address := "sqlite", "file:"+strings.NewReplacer("%", "%25", "?", "%3f", "#", "%23").Replace(s.Dir())+"/store.db"
+	if s.Shared() {
+		driver, address = "pgx", storetest.URL(t, s.Dir())
+	}
+	db := must(sql.Open(driver, address))
 	defer db.Close()
 	must(db.Exec(statement))
 }
@@ -62,7 +66,7 @@ func TestFirstUsersAgreeOnOneOwner(t *testing.T) {
 	var users sync.WaitGroup
 	for i := range owners {
 		users.Go(func() {
-			s, err := store.Open(t.Context(), dir)
+			s, err := storetest.Open(t, dir)
 			if err != nil {
 				t.Error(err)
 				return
@@ -135,14 +139,15 @@ func TestCapacityIsFirstComeFirstServed(t *testing.T) {
 	holders["b"].Close()
 	claim("c", "z", z)
 	holders["c"].Close()
-	claim("e", "c of run r (kept or orphaned: `orchestrator destroy r` frees it)", z)
+	why := map[bool]string{false: "kept or orphaned: `orchestrator destroy r` frees it", true: "kept, or waiting for a worker"}
+	claim("e", "c of run r ("+why[s.Shared()]+")", z)
 }
 
 func TestNewerFormatsAreRefused(t *testing.T) {
 	for name, read := range map[string]func(*store.Store) error{
 		"database": func(s *store.Store) error {
-			tamper(t, s, "PRAGMA user_version = 99")
-			_, err := store.Open(t.Context(), s.Dir())
+			tamper(t, s, map[bool]string{false: "PRAGMA user_version = 99", true: "INSERT INTO migrations (version) VALUES (99)"}[s.Shared()])
+			_, err := storetest.Open(t, s.Dir())
 			return err
 		},
 		"record": func(s *store.Store) error {
@@ -183,7 +188,11 @@ func TestDamageIsNamedWithTheWayOut(t *testing.T) {
 		check(t, errors.Join(holder.Append(t.Context(), result.Record{Type: result.JobStarted}), holder.Append(t.Context(), result.Record{Type: result.JobFinished})))
 		tamper(t, s, statement)
 		_, err := s.Records(t.Context(), "r", "a")
-		wantDamage(statement, err)
+		if !s.Shared() {
+			wantDamage(statement, err)
+		} else if err == nil || !strings.Contains(err.Error(), "unreadable entry") {
+			t.Errorf("%s gave %v", statement, err)
+		}
 	}
 	dir := t.TempDir()
 	check(t, os.WriteFile(filepath.Join(dir, "store.db"), []byte(strings.Repeat("not a database", 100)), 0o600))
