@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"orchestrator/hcl"
+	"orchestrator/internal/github"
 	"orchestrator/internal/store"
 )
 
@@ -61,7 +62,7 @@ func (v *vault) close() error {
 	for _, name := range v.variables {
 		v.problems = append(v.problems, os.Unsetenv(name))
 	}
-	return errors.Join(v.problems...)
+	return errors.Join(append(v.problems, concealProcess())...)
 }
 
 func (s *Server) readCredentials() error {
@@ -93,5 +94,25 @@ func (s *Server) readCredentials() error {
 			v.problems = append(v.problems, fmt.Errorf("notify %s: its URL does not start with https:// or http://", name))
 		}
 	}
+	s.readGitHub(&v)
 	return v.close()
+}
+
+func (s *Server) readGitHub(v *vault) {
+	config := s.config.GitHub
+	if config == nil {
+		return
+	}
+	before := len(v.problems)
+	credentials := github.Credentials{Token: v.read(config.Token), AppID: config.AppID, Key: v.read(config.Key)}
+	s.webhookSecret, s.repositories = v.read(config.WebhookSecret), map[string]*github.Repository{}
+	for _, source := range s.config.Sources {
+		if source.Repository == "" || len(v.problems) > before {
+			continue
+		}
+		repository, err := github.Open(config.API, source.Repository, credentials)
+		if s.repositories[source.Name] = repository; err != nil {
+			v.problems = append(v.problems, err)
+		}
+	}
 }

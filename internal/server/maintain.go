@@ -14,6 +14,9 @@ import (
 // deliveriesKept is longer than the three days for which GitHub can deliver a webhook again.
 const deliveriesKept = 7 * 24 * time.Hour
 
+// pullsKept is how long an idle pull request's approval lasts, at least.
+const pullsKept = 90 * 24 * time.Hour
+
 // maintain tears down what was left behind, and drops what is old.
 func (s *Server) maintain(ctx context.Context) error {
 	err := s.executor.Collect(ctx, func(id string) bool { return s.unfinished(ctx, id) })
@@ -25,10 +28,10 @@ func (s *Server) maintain(ctx context.Context) error {
 			err = errors.Join(err, s.removeCheckout(ctx, checkout.Name()))
 		}
 	}
-	scratch, _ := os.ReadDir(filepath.Join(s.dir, "scratch"))
+	scratch, _ := os.ReadDir(s.scratch())
 	for _, entry := range scratch {
 		if info, gone := entry.Info(); gone == nil && time.Since(info.ModTime()) > time.Hour {
-			err = errors.Join(err, tree.Remove(filepath.Join(s.dir, "scratch", entry.Name())))
+			err = errors.Join(err, tree.Remove(filepath.Join(s.scratch(), entry.Name())))
 		}
 	}
 	for _, followed := range s.sources {
@@ -64,7 +67,7 @@ func (s *Server) retain(ctx context.Context, now time.Time) error {
 	}
 	before := now.Add(-s.config.Retention)
 	old, failure := ledger.Launches(ctx, store.LaunchFilter{FinishedBefore: before, Limit: 5000})
-	err = errors.Join(err, failure, ledger.DropSlots(ctx, before))
+	err = errors.Join(err, failure, ledger.DropSlots(ctx, before), ledger.DropNotes(ctx, pullNotes, now.Add(-max(s.config.Retention, pullsKept))))
 	for _, launch := range old {
 		forgotten, failure := s.executor.Forget(ctx, launch.ID)
 		if forgotten && failure == nil {

@@ -82,6 +82,9 @@ func cut(text string, most int) string {
 
 // jobChanged tells those who wait for a job's status.
 func (s *Server) jobChanged(ctx context.Context, ledger store.Ledger, launch store.Launch, job store.LaunchJob) error {
+	if number := launch.Pull().Number; number != 0 {
+		return queueReport(ctx, ledger, pullID{launch.Source, number})
+	}
 	return s.noteHealth(ctx, ledger, launch, job)
 }
 

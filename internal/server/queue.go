@@ -19,6 +19,8 @@ import (
 const (
 	runTask    = "run"
 	notifyTask = "notify"
+	eventTask  = "event"
+	reportTask = "report"
 )
 
 const (

@@ -29,6 +29,7 @@ func (s *Server) routes() http.Handler {
 		"GET /healthz":                  s.healthz,
 		"GET /metrics":                  s.reading(func(w http.ResponseWriter, r *http.Request) error { metrics.ServeHTTP(w, r); return nil }),
 		"GET /files/{id}/{path...}":     s.reading(s.serveFile),
+		"POST /webhooks/github":         s.receiveWebhook,
 		"POST /api/v1/session":          s.signIn,
 		"GET /api/v1/status":            s.reading(s.getStatus),
 		"GET /api/v1/jobs":              s.reading(s.listJobs),

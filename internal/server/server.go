@@ -22,6 +22,7 @@ import (
 	"github.com/sourcegraph/conc/panics"
 
 	"orchestrator/hcl"
+	"orchestrator/internal/github"
 	"orchestrator/internal/store"
 )
 
@@ -52,6 +53,10 @@ type Server struct {
 
 	tokens  []token
 	targets map[string]string
+	// repositories holds each source's on GitHub, by the source's name.
+	repositories  map[string]*github.Repository
+	webhookSecret string
+
 	sources []*source
 	queue   *queue
 	metrics *metrics
@@ -98,6 +103,8 @@ func (s *Server) workers() []*worker {
 	return []*worker{
 		{kind: runTask, most: s.config.MaxRuns, do: s.drive},
 		{kind: notifyTask, most: 4, patience: 24 * time.Hour, do: s.deliver},
+		{kind: eventTask, most: 8, patience: deliveriesKept, do: s.handleEvent},
+		{kind: reportTask, most: 4, patience: deliveriesKept, do: s.report},
 	}
 }
 
@@ -153,6 +160,11 @@ func (s *Server) Run(ctx context.Context, abort <-chan struct{}) error {
 	for _, followed := range s.sources {
 		all.Go(func() { s.repeat(ctx, "follow "+followed.Name, followed.Poll, followed.poked, followed.refresh) })
 		all.Go(func() { s.keepSchedules(ctx, followed) })
+		if followed.github != nil {
+			all.Go(func() {
+				s.repeat(ctx, "look through the pull requests of "+followed.Name, followed.Poll, nil, followed.catchUp)
+			})
+		}
 	}
 
 	<-ctx.Done()

@@ -6,12 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"orchestrator/hcl"
 	"orchestrator/internal/git"
+	"orchestrator/internal/github"
 	"orchestrator/internal/result"
 	"orchestrator/internal/store"
 	"orchestrator/internal/tree"
@@ -23,6 +25,8 @@ type source struct {
 	hcl.Source
 	server *Server
 	mirror *git.Mirror
+	// github is nil unless the source takes pull requests.
+	github *github.Repository
 	poked  chan struct{}
 	// good is nil until a commit has been planned.
 	good atomic.Pointer[revision]
@@ -54,7 +58,11 @@ func (e *planError) Error() string { return e.diagnostics }
 
 func (s *Server) newSource(config hcl.Source) *source {
 	mirror := &git.Mirror{Dir: filepath.Join(s.dir, "mirrors", config.Name), URL: config.Git, Folder: config.Folder}
-	return &source{Source: config, server: s, mirror: mirror, poked: make(chan struct{}, 1)}
+	repository := s.repositories[config.Name]
+	if repository != nil {
+		mirror.Token = repository.Token
+	}
+	return &source{Source: config, server: s, mirror: mirror, github: repository, poked: make(chan struct{}, 1)}
 }
 
 func (s *Server) source(name string) *source {
@@ -158,9 +166,11 @@ func (s *source) load(ctx context.Context, commit string) (*revision, error) {
 	return &revision{commit, plan}, nil
 }
 
+func (s *Server) scratch() string { return filepath.Join(s.dir, "scratch") }
+
 // planAside plans a commit in a checkout that it removes again.
 func (s *source) planAside(ctx context.Context, commit, merged string) (*pipelines.Plan, error) {
-	dir := filepath.Join(s.server.dir, "scratch", rand.Text())
+	dir := filepath.Join(s.server.scratch(), rand.Text())
 	plan, err := s.planIn(ctx, dir, commit, merged)
 	return plan, errors.Join(err, tree.Remove(dir))
 }
@@ -186,6 +196,12 @@ func (s *source) planIn(ctx context.Context, dir, commit, merged string) (*pipel
 		return nil, ctx.Err()
 	}
 	if plan == nil {
+		// These may be published, and a variable file is the server's own.
+		for i, diagnostic := range diagnostics {
+			if slices.Contains(s.VarFiles, diagnostic.File) {
+				diagnostics[i].File, diagnostics[i].Source = filepath.Base(diagnostic.File), ""
+			}
+		}
 		inRepository := strings.NewReplacer(dir+"/", "", dir, ".")
 		return nil, &planError{strings.TrimSpace(inRepository.Replace(diagnostics.String()))}
 	}
