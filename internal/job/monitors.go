@@ -12,8 +12,12 @@ import (
 	"orchestrator/pipelines"
 )
 
-// heartbeat bounds how much watched time a crash turns into blind time.
-const heartbeat = 10 * time.Second
+const (
+	// heartbeat bounds how much watched time a crash turns into blind time.
+	heartbeat = 10 * time.Second
+	// overslept is how late a heartbeat must be to show that the process did not run.
+	overslept = 3 * time.Second
+)
 
 // monitors runs a job's monitors, from the first gate to the last suite.
 type monitors struct {
@@ -29,11 +33,7 @@ func (m *monitors) start() {
 	var ctx context.Context
 	ctx, m.cancel = context.WithCancel(m.holding)
 	m.record(result.Record{Type: result.Monitoring})
-	m.group.Go(func() {
-		for sleep(ctx, heartbeat) {
-			m.record(result.Record{Type: result.Monitoring})
-		}
-	})
+	m.group.Go(func() { m.beat(ctx) })
 	for _, monitor := range m.Job.Monitors {
 		m.group.Go(func() {
 			check.Watch(ctx, monitor, m.Site.Observe, m.phase, func(span result.Span) {
@@ -41,6 +41,23 @@ func (m *monitors) start() {
 				m.record(result.Record{Type: result.SpanChanged, Span: &span})
 			})
 		})
+	}
+}
+
+// beat records that the monitors run, and the times in which they cannot have: after Ctrl-Z, or with the lid closed.
+func (m *monitors) beat(ctx context.Context) {
+	for {
+		// UTC drops the monotonic clock, which stands still while a machine sleeps.
+		due := time.Now().UTC().Add(heartbeat)
+		running := sleep(ctx, heartbeat)
+		if now := time.Now().UTC(); now.Sub(due) > overslept {
+			m.note("the orchestrator was suspended, so its monitors could not look")
+			m.record(result.Record{Type: result.SpanChanged, Span: &result.Span{Blind: true, Message: "the orchestrator was suspended", From: due, To: now}})
+		}
+		if !running {
+			return
+		}
+		m.record(result.Record{Type: result.Monitoring})
 	}
 }
 

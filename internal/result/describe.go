@@ -48,7 +48,9 @@ func (s *State) describe(r Record) string {
 	case GateChanged:
 		return describeOutcome("gate "+r.Gate.Name, r.Gate.Status, r.Gate.Started, r.Gate.Finished, r.Gate.Reason)
 	case SpanChanged:
-		return describeSpan(*r.Span)
+		if r.Span.Monitor != "" {
+			return describeSpan(*r.Span)
+		}
 	}
 	var messages []string
 	for _, failure := range r.Failures {

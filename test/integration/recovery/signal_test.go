@@ -3,6 +3,7 @@
 package recovery_test
 
 import (
+	"os"
 	"strings"
 	"syscall"
 	"testing"
@@ -107,4 +108,26 @@ func TestReaderThatGoesAwayDoesNotEndTheRun(t *testing.T) {
 		t.Error("the run did not reach its teardown")
 	}
 	project.LeftNothing()
+}
+
+func TestMonitorOfASuspendedOrchestratorIsBlind(t *testing.T) {
+	project := harness.NewProject(t, `
+job "j" {
+  monitor "m" {
+    blind_budget = "1s"
+    command "c" {
+      run     = "true"
+      timeout = "1h"
+    }
+  }
+  suite "s" { run = "touch waiting; until test -e awake; do sleep 0.1; done" }
+}`)
+	apply := project.Start("apply", "pipeline.hcl")
+	harness.Eventually(t, "the suite to start", func() bool { _, err := os.Stat(project.Path("waiting")); return err == nil })
+	signal(t, apply, syscall.SIGSTOP)
+	time.Sleep(15 * time.Second) // longer than a heartbeat
+	project.Write("awake", "")
+	signal(t, apply, syscall.SIGCONT)
+	apply.Exits(3)
+	apply.Says("the orchestrator was suspended")
 }
