@@ -16,7 +16,7 @@ build:
 core:
 	$(GO_BUILD) ./cmd/orchestrator ./cmd/orchestrator-provider-libvirt
 
-.PHONY: install dist
+.PHONY: install dist bench test-emulated
 PREFIX ?= /usr/local
 
 install: build
@@ -25,6 +25,9 @@ install: build
 
 dist:
 	VERSION="$(VERSION)" scripts/dist
+
+bench: core
+	test/bench/run.sh $(PARTS)
 
 run: core
 	bin/orchestrator apply pipelines/examples/etcd $(OUT_FLAG)
