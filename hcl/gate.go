@@ -47,10 +47,9 @@ func (j *job) checkGate(gate, whole *pipelines.Gate, b *block) {
 		j.l.errorf(b.at, "Gate has no checks", "It would open without looking. Add a command, http, tcp, kubernetes or kube_api check.")
 	case !slices.ContainsFunc(gate.Checks, func(check pipelines.Check) bool { return check.Skip == "" }):
 		j.l.errorf(b.at, "Every check is skipped", "This gate would open without looking: %s. Add a check that can run there.", gate.Checks[0].Skip)
-	case whole.StableFor < whole.Timeout:
-	case b.has("stable_for"):
-		b.errorf("timeout", "Gate can never open", tooShort, whole.StableFor, whole.Timeout)
-	default:
+	case b.has("stable_for") && gate.StableFor >= gate.Timeout:
+		b.errorf("timeout", "Gate can never open", tooShort, gate.StableFor, gate.Timeout)
+	case whole.StableFor >= whole.Timeout:
 		j.l.warnf(b.rangeOf("timeout"), "Gate can never open", tooShort, whole.StableFor, whole.Timeout)
 	}
 }

@@ -117,7 +117,7 @@ func (j *job) readUntil(upgrade *block, skipped bool) *pipelines.Gate {
 	case until == nil:
 		j.l.warnf(upgrade.at, "Upgrade has no until", "Nothing proves that this upgrade is over, so suites may start on the old version. Add an until block that checks the new one.")
 	default:
-		j.later = append(j.later, func() { j.checkGate(until, j.Ready.And(until), first) })
+		j.later = append(j.later, func() { j.checkGate(until, j.Ready.Until(until), first) })
 	}
 	return until
 }

@@ -25,6 +25,19 @@ func (g *Gate) And(other *Gate) *Gate {
 	}
 }
 
+// Until returns the gate after an upgrade, where g is the job's ready gate. It has the timeout of until,
+// for g's is the time that an install may take. Where that leaves no room for the window, the window is added.
+func (g *Gate) Until(until *Gate) *Gate {
+	if until == nil {
+		return g
+	}
+	both := *g.And(until)
+	if both.Timeout = until.Timeout; both.Timeout <= both.StableFor {
+		both.Timeout += both.StableFor
+	}
+	return &both
+}
+
 // Monitor demands that its checks keep holding.
 type Monitor struct {
 	Name          string   `json:"name"`

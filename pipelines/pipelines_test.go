@@ -81,3 +81,24 @@ func TestSelectChoosesWhatJobsNeed(t *testing.T) {
 		}
 	}
 }
+
+func TestGateAfterAnUpgradeGivesUpWhenItsUntilSays(t *testing.T) {
+	gate := func(window, timeout time.Duration) *Gate {
+		return &Gate{StableFor: Duration(window), Timeout: Duration(timeout), Checks: []Check{{}}}
+	}
+	for _, c := range []struct {
+		name            string
+		ready, until    *Gate
+		window, timeout time.Duration
+	}{
+		{"shorter than the install's", gate(5*time.Second, time.Hour), gate(time.Second, time.Minute), 5 * time.Second, time.Minute},
+		{"longer than the install's", gate(time.Second, time.Minute), gate(5*time.Second, time.Hour), 5 * time.Second, time.Hour},
+		{"with no room for the window", gate(time.Minute, time.Hour), gate(time.Second, time.Minute), time.Minute, 2 * time.Minute},
+		{"with no ready", nil, gate(time.Second, time.Minute), time.Second, time.Minute},
+		{"with no until", gate(time.Second, time.Hour), nil, time.Second, time.Hour},
+	} {
+		if got := c.ready.Until(c.until); got.StableFor.Std() != c.window || got.Timeout.Std() != c.timeout {
+			t.Errorf("%s: stable for %s within %s, want %s within %s", c.name, got.StableFor, got.Timeout, c.window, c.timeout)
+		}
+	}
+}

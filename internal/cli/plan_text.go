@@ -85,7 +85,7 @@ func (w *planWriter) lifecycle(job *pipelines.Job) {
 	w.suites(job, pipelines.During)
 	for _, upgrade := range job.StepsOf(pipelines.Upgrade) {
 		if w.step(upgrade, ""); upgrade.Skip == "" {
-			w.gate("until", upgrade.Until)
+			w.gate("until", untilAsRun(job.Ready, upgrade.Until))
 		}
 		w.suites(job, pipelines.AfterUpgrade(upgrade.Name))
 	}
@@ -170,4 +170,14 @@ func (w *planWriter) checks(checks []pipelines.Check) {
 		}
 		w.row("  "+kind, check.Name, target)
 	}
+}
+
+// untilAsRun returns an until's own checks, with the window and timeout of the gate that it is part of.
+func untilAsRun(ready, until *pipelines.Gate) *pipelines.Gate {
+	if until == nil {
+		return nil
+	}
+	whole := ready.Until(until)
+	whole.Checks = until.Checks
+	return whole
 }

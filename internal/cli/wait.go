@@ -64,7 +64,7 @@ func (a *app) wait(ctx context.Context, source string, flags waitFlags) error {
 	}
 	gate := plan.Jobs[0].Ready
 	if upgrades := plan.Jobs[0].StepsOf(pipelines.Upgrade); len(upgrades) > 0 {
-		gate = gate.And(upgrades[len(upgrades)-1].Until)
+		gate = gate.Until(upgrades[len(upgrades)-1].Until)
 	}
 	if gate == nil {
 		return usagef("%s has no gate: wait needs a ready block, or an upgrade with an until", source)

@@ -19,7 +19,7 @@ type gate struct {
 func (r *runner) readyGate() gate { return gate{"ready", r.Job.Ready} }
 
 func (r *runner) upgradeGate(step pipelines.Step) gate {
-	return gate{"upgrade " + step.Name, r.Job.Ready.And(step.Until)}
+	return gate{"upgrade " + step.Name, r.Job.Ready.Until(step.Until)}
 }
 
 func (r *runner) nodeGate(step pipelines.Step, node string) gate {
