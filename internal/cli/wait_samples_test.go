@@ -2,6 +2,7 @@ package cli_test
 
 import (
 	"encoding/json"
+	"flag"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -12,12 +13,17 @@ import (
 	"orchestrator/internal/result"
 )
 
-// TestWaitJudgesSavedClustersOfRealCI reads files that are no part of the project, where they are at hand.
+var sampleFolder = flag.String("cluster-samples", "", "folder of saved clusters, with their verdicts in expected.tsv")
+
+// TestWaitJudgesSavedClustersOfRealCI reads other projects' dumps, which are not ours to ship.
 func TestWaitJudgesSavedClustersOfRealCI(t *testing.T) {
-	const samples = "../../../shared/data/clusters"
+	samples := *sampleFolder
+	if samples == "" {
+		t.Skip("-cluster-samples names no folder")
+	}
 	table, err := os.ReadFile(filepath.Join(samples, "expected.tsv"))
 	if err != nil {
-		t.Skip("there are no saved clusters beside the project")
+		t.Fatal(err)
 	}
 	for _, row := range strings.Split(strings.TrimSpace(string(table)), "\n")[1:] {
 		fields := strings.Split(row, "\t")

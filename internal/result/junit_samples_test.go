@@ -1,6 +1,7 @@
 package result_test
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,12 +11,17 @@ import (
 	"orchestrator/internal/result"
 )
 
-// TestJUnitOfRealRunners checks other projects' reports, which are not ours to ship, when they lie beside the checkout.
+var sampleFolder = flag.String("junit-samples", "", "folder of JUnit files, with their counts in expected.tsv")
+
+// TestJUnitOfRealRunners checks other projects' reports, which are not ours to ship.
 func TestJUnitOfRealRunners(t *testing.T) {
-	const samples = "../../../shared/data/junit"
+	samples := *sampleFolder
+	if samples == "" {
+		t.Skip("-junit-samples names no folder")
+	}
 	table, err := os.ReadFile(filepath.Join(samples, "expected.tsv"))
 	if err != nil {
-		t.Skipf("no samples: %v", err)
+		t.Fatal(err)
 	}
 	for _, row := range strings.Split(strings.TrimSpace(string(table)), "\n")[1:] {
 		name, want, _ := strings.Cut(strings.TrimSpace(row), "\t")
