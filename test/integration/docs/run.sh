@@ -1,5 +1,6 @@
 #!/bin/sh
-# Validates the pipelines in the manual and the examples. It needs the plugins on PATH, and no service.
+# Checks the manual and the examples against the built programs. It needs no service.
 set -eu
 cd "$(dirname "$0")"
-exec go test -tags integration -count=1 .
+../../../scripts/need apt python3 curl
+exec go test -tags integration -count=1 "$@" .
