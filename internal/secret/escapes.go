@@ -88,15 +88,17 @@ func newEscapes(char string) *trie {
 
 // spell lists how URLs, JSON, XML and shells write a character.
 func spell(char string) []string {
-	var percent, unicode string
+	var percent, hex, octal, unicode string
 	for _, c := range []byte(char) {
 		percent += fmt.Sprintf("%%%02x", c)
+		hex += fmt.Sprintf(`\x%02x`, c)
+		octal += fmt.Sprintf(`\%03o`, c)
 	}
 	code, _ := utf8.DecodeRuneInString(char)
 	for _, unit := range utf16.AppendRune(nil, code) {
 		unicode += fmt.Sprintf(`\u%04x`, unit)
 	}
-	found := []string{percent, unicode, fmt.Sprintf("&#%d;", code), fmt.Sprintf("&#x%x;", code)}
+	found := []string{percent, hex, octal, unicode, fmt.Sprintf("&#%d;", code), fmt.Sprintf("&#x%x;", code)}
 	if name, ok := entities[code]; ok {
 		found = append(found, "&"+name+";")
 	}

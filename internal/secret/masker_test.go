@@ -110,6 +110,7 @@ func TestMask(t *testing.T) {
 		{"hunter2", "hunter hunter3 Hunter2 hunte", "hunter hunter3 Hunter2 hunte"},
 		{"abab1abab", "abab1abab1abab.", "***."},
 		{"pässword😀", `p\u00e4ssword\ud83d\uDE00 p&#228;ssword&#x1F600;`, "*** ***"},
+		{"pässword", `b'p\xc3\xa4ssword' $'p\303\244ssword'`, "b'***' $'***'"},
 		{"a$b c!d", `a\$b\ c\!d`, "***"},
 		{"\xff\xfebinary\x00", "[\xff\xfebinary\x00]", "[***]"},
 		{key, "key: " + strconv.Quote(key), `key: "***\n"`},
