@@ -193,7 +193,7 @@ func (l *loader) checkNumber(literal *hclsyntax.LiteralValueExpr) {
 	if literal.Val.Type() != cty.Number {
 		return
 	}
-	if weigh(literal.Val, 0) > maxWork {
+	if literal.Val.AsBigFloat().IsInf() || weigh(literal.Val, 0) > maxWork {
 		l.errorf(literal.Range(), "Invalid number", "It is too large or too small. If it is text, such as a commit's hash, write it in quotes.")
 		literal.Val = cty.DynamicVal
 		return

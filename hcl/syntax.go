@@ -124,14 +124,15 @@ func (l *loader) explainSyntax(name string, problems hcl.Diagnostics) {
 var spacedHeredoc = regexp.MustCompile(`<<-?\w+[ \t]+(#.*|//.*)?$`)
 
 func reword(problem *hcl.Diagnostic, line, culprit string) (summary, detail string) {
-	const typographic = "“”„‘’«»"
+	const typographic, invisible = "“”„‘’«»", "\u00a0\u202f\u2009\u200b\u3000\ufeff"
+	code, _, _ := strings.Cut(line, `"`)
 	summary, detail = problem.Summary, problem.Detail
 	first, _ := utf8.DecodeRuneInString(culprit)
 	switch {
 	case strings.ContainsRune(typographic, first), summary == "Invalid multi-line string" && strings.ContainsAny(line, typographic):
 		return "Typographic quote", `This line has curly quotes, as a word processor or a web page makes them. Replace them with straight ones: "`
-	case strings.ContainsRune("\u00a0\u202f\u2009\u200b\u3000\ufeff", first):
-		return "Invisible character", "This is a no-break or zero-width space, as text copied from a web page often has. Replace it with a plain space."
+	case strings.ContainsRune(invisible, first), strings.ContainsAny(code, invisible):
+		return "Invisible character", "This line has a no-break or zero-width space, as text copied from a web page often has. Replace it with a plain space."
 	case strings.HasPrefix(line, "<<<<<<<") || strings.HasPrefix(line, ">>>>>>>") || line == "=======":
 		return "Merge conflict", "Resolve the conflict, and remove its markers."
 	case strings.HasPrefix(line, "```"):
