@@ -43,15 +43,18 @@ lint:
 	go build ./...
 	bin=$$(scripts/need conda golangci-lint golangci-lint=2.12.2) && "$$bin/golangci-lint" run
 
+# Packages without tests are left out, so that the cloud SDKs are not compiled a second time.
 test:
-	CGO_ENABLED=1 go test -race ./...
+	CGO_ENABLED=1 go test -race $$(go list -e -f '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}' ./...)
 
 test-integration: build
 	@for group in $(ONLY); do \
 	  test -f test/integration/$$group/run.sh || { echo "no group $$group: ONLY takes $(GROUPS)" >&2; exit 2; }; \
 	done
 	@failed=; for group in $(ONLY); do \
-	  echo "== $$group"; PATH="$(CURDIR)/bin:$$PATH" test/integration/$$group/run.sh || failed="$$failed $$group"; \
+	  echo "== $$group"; began=$$(date +%s); \
+	  PATH="$(CURDIR)/bin:$$PATH" test/integration/$$group/run.sh || failed="$$failed $$group"; \
+	  echo "== $$group took $$(($$(date +%s) - began)) s"; \
 	done; test -z "$$failed" || { echo "failed:$$failed" >&2; exit 1; }
 
 clean:
