@@ -81,7 +81,8 @@ func (h *Holder) Append(ctx context.Context, record result.Record) error {
 		}
 		return h.store.explain("write to", err)
 	}
-	outcome, err := h.store.db.ExecContext(ctx, `INSERT INTO records (run, job, seq, epoch, body)
+	// Watching a context would cost the driver a goroutine for each record.
+	outcome, err := h.store.db.ExecContext(context.WithoutCancel(ctx), `INSERT INTO records (run, job, seq, epoch, body)
 		SELECT run, job, ?, epoch, ? FROM holders WHERE run = ? AND job = ? AND epoch = ?`,
 		h.next, string(body), h.run, h.job, h.epoch)
 	if err != nil {

@@ -50,10 +50,11 @@ func Open(ctx context.Context, dir string) (*Store, error) {
 		"_pragma": {"busy_timeout(60000)", "synchronous(NORMAL)", "foreign_keys(1)"},
 		"_txlock": {"immediate"},
 	}.Encode()}
-	db, err := sql.Open("sqlite", address.String())
+	connector, err := sqlite.NewConnector(address.String())
 	if err != nil {
 		return nil, fmt.Errorf("open the store: %w", err)
 	}
+	db := sql.OpenDB(preparing{connector})
 	// One connection makes goroutines queue here, which is fairer and quicker than SQLite's sleeping.
 	db.SetMaxOpenConns(1)
 	s := &Store{Folder: folder, db: db, place: folder.dir}

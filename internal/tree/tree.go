@@ -2,6 +2,7 @@
 package tree
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -15,6 +16,9 @@ import (
 // Remove is os.RemoveAll that also takes read-only folders, such as a Go module cache. It never
 // reaches through a mount: what a step bound into its folder is somebody else's.
 func Remove(path string) error {
+	if removeShallow(path) {
+		return nil
+	}
 	if info, err := os.Lstat(path); err == nil && info.IsDir() {
 		if err := unmountWithin(path); err != nil {
 			return err
@@ -30,6 +34,29 @@ func Remove(path string) error {
 		return nil
 	})
 	return os.RemoveAll(path)
+}
+
+// removeShallow takes a folder that holds only files and empty folders, as most do, without reading the table of mounts.
+// A mount point refuses to be removed as busy, so a folder that refuses as not empty is none.
+func removeShallow(path string) (gone bool) {
+	err := unix.Rmdir(path)
+	if !errors.Is(err, unix.ENOTEMPTY) {
+		return err == nil || errors.Is(err, unix.ENOENT)
+	}
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return false
+	}
+	defer unix.Close(fd)
+	var listing [2048]byte
+	size, _ := unix.ReadDirent(fd, listing[:])
+	_, _, names := unix.ParseDirent(listing[:max(size, 0)], -1, nil)
+	for _, name := range names {
+		if unix.Unlinkat(fd, name, 0) != nil && unix.Unlinkat(fd, name, unix.AT_REMOVEDIR) != nil {
+			return false
+		}
+	}
+	return unix.Rmdir(path) == nil
 }
 
 // Within reports whether a path is a folder or lies below it. Both must be clean.
