@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -76,7 +77,14 @@ func (a *app) applyCommand() *cobra.Command {
 		Short: "Run a pipeline, and leave nothing behind",
 		Example: `  orchestrator apply pipeline.hcl
   orchestrator apply pipeline.hcl --job 'upgrade-s390x' --var to=3.7 --keep=on-failure`,
-		Args: cobra.ExactArgs(1),
+		Args: func(command *cobra.Command, args []string) error {
+			for _, when := range []job.Keep{job.KeepAlways, job.KeepOnFailure} {
+				if len(args) > 1 && slices.Contains(args, string(when)) {
+					return fmt.Errorf("%q is not a pipeline: write --keep=%[1]s, with the =", when)
+				}
+			}
+			return cobra.ExactArgs(1)(command, args)
+		},
 		RunE: func(command *cobra.Command, args []string) error {
 			spec, err := running.spec(args[0])
 			if err != nil {

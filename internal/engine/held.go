@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -68,8 +69,8 @@ func (h *heldJob) live(ctx context.Context, lifecycle func(job.Config) error) er
 	})
 	if len(h.plan.MaskFiles) > 0 && h.log != nil {
 		// A line may have been written before its secret was known.
-		h.logErr = errors.Join(h.logErr, h.log.Close(), opened.MaskFile(h.log.Name()))
-		h.log = nil
+		h.closeLog()
+		h.logErr = errors.Join(h.logErr, opened.MaskFile(filepath.Join(h.dir(), jobLog)))
 	}
 	return errors.Join(err, opened.Close())
 }
@@ -139,12 +140,21 @@ func (h *heldJob) openLog() (err error) {
 	return h.publishStart()
 }
 
+// closeLog also notices that the results were removed under the job, as by `git clean` in a step.
+func (h *heldJob) closeLog() {
+	if h.log == nil {
+		return
+	}
+	if _, err := os.Stat(h.log.Name()); errors.Is(err, fs.ErrNotExist) {
+		h.logErr = fmt.Errorf("%s was removed while the job ran, and its logs with it: name a folder with --out that steps leave alone", h.dir())
+	}
+	h.log, h.logErr = nil, errors.Join(h.logErr, h.log.Close())
+}
+
 // finish publishes a new verdict, and removes what the job no longer needs. journalErr is what
 // its work ended with.
 func (h *heldJob) finish(ctx context.Context, journalErr error) error {
-	if h.log != nil {
-		h.logErr = errors.Join(h.logErr, h.log.Close())
-	}
+	h.closeLog()
 	if errors.Is(journalErr, result.ErrNotHolder) {
 		return journalErr
 	}
