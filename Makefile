@@ -5,7 +5,7 @@ GROUPS := $(patsubst test/integration/%/run.sh,%,$(wildcard test/integration/*/r
 ONLY ?= $(GROUPS)
 OUT_FLAG = $(if $(OUT),--out "$(OUT)")
 
-.PHONY: build core run multiarch kubernetes lint test test-integration clean
+.PHONY: build core run multiarch kubernetes serve lint test test-integration clean
 
 GO_BUILD = go build -ldflags "-X orchestrator/internal/cli.version=$(VERSION)" -o bin/
 
@@ -38,6 +38,9 @@ multiarch: core
 
 kubernetes: core
 	bin/orchestrator apply pipelines/examples/kubernetes $(OUT_FLAG)
+
+serve: core
+	bin/orchestrator serve pipelines/examples/server/server.hcl
 
 lint:
 	go build ./...

@@ -47,6 +47,11 @@ var arrows = map[string]string{
 	"internal/history":    "pipelines internal/result internal/artifact internal/store",
 	"internal/engine": `pipelines providers internal/result internal/check internal/pluginhost internal/secret internal/site
 		internal/job internal/run internal/store internal/artifact internal/upload internal/report internal/history internal/tree`,
+	"internal/git":      "",
+	"internal/github":   "",
+	"internal/rehearse": "pipelines",
+	"internal/server": `hcl pipelines internal/result internal/store internal/engine internal/history internal/report internal/tree
+		internal/git internal/github internal/rehearse internal/schedule`,
 	"internal/cli": "hcl images pipelines/... providers internal/...",
 }
 
@@ -72,6 +77,7 @@ var confined = map[string][]string{
 	"github.com/aws/":                {"providers/aws/..."},
 	"cloud.google.com/":              {"providers/gcp/..."},
 	"github.com/digitalocean/":       {"providers/libvirt/..."},
+	"github.com/google/go-github/":   {"internal/github"},
 	"modernc.org/":                   {"internal/store"},
 	"github.com/jackc/":              {"internal/store"},
 	"go.temporal.io/":                {"internal/fleet/temporal"},

@@ -26,6 +26,7 @@ func (s *Server) routes() http.Handler {
 	metrics := promhttp.HandlerFor(s.metrics.registry, promhttp.HandlerOpts{})
 	mux := http.NewServeMux()
 	for pattern, handle := range map[string]handler{
+		"GET /{$}":                      serveDashboard,
 		"GET /healthz":                  s.healthz,
 		"GET /metrics":                  s.reading(func(w http.ResponseWriter, r *http.Request) error { metrics.ServeHTTP(w, r); return nil }),
 		"GET /files/{id}/{path...}":     s.reading(s.serveFile),
