@@ -46,11 +46,15 @@ func (e *Engine) admit(ctx context.Context, id string, plan *pipelines.Plan, spe
 	if stored.Out == "" {
 		stored.Out = e.Store.ResultsDir(stored.ID)
 	}
-	if err := errors.Join(checkSecrets(jobs), e.checkUpload(spec.Upload), e.checkOut(stored.Out, jobs)); err != nil {
+	run := e.newRun(stored, jobs)
+	// A fleet's secrets are its workers'.
+	if !e.Store.Shared() {
+		err = checkSecrets(jobs)
+	}
+	if err := errors.Join(err, e.checkUpload(spec.Upload), checkOut(e.Store.Folder, stored.Out, run.JobNames())); err != nil {
 		return nil, &InputError{err}
 	}
 
-	run := e.newRun(stored, jobs)
 	if run.lock, err = e.Store.LockRun(stored.ID); err != nil {
 		return nil, err
 	}
@@ -63,7 +67,7 @@ func (e *Engine) admit(ctx context.Context, id string, plan *pipelines.Plan, spe
 	if err := run.storeSources(plan); err != nil {
 		return nil, err
 	}
-	if err := run.claimOut(); err != nil {
+	if err := ClaimOut(e.Store.Folder, stored.Out, id, run.JobNames()); err != nil {
 		return nil, err
 	}
 	return run, e.Store.AddRun(ctx, stored, jobs)

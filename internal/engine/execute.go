@@ -83,7 +83,9 @@ func (r *Run) hold(ctx context.Context, name string, watcher Watcher, work func(
 		if caught := panics.Try(func() { err = held.finish(ctx, work(held)) }); caught != nil {
 			err = fmt.Errorf("internal error in job %s, please report it: %v", name, caught.Value)
 		}
-		held.holder.Close()
+		if r.shift == nil {
+			held.holder.Close()
+		}
 	}
 	r.trouble(err)
 	if !state.Finished() && err != nil {

@@ -33,6 +33,9 @@ type heldJob struct {
 }
 
 func (r *Run) take(ctx context.Context, name string, watcher Watcher) (*heldJob, error) {
+	if r.shift != nil {
+		return &heldJob{Run: r, plan: r.Plan(name), holder: r.shift.Holder, state: r.Fold(name, r.shift.Records), watcher: watcher}, nil
+	}
 	holder, records, err := r.engine.Store.Hold(ctx, r.ID, name)
 	// A gc may be busy with a finished job of this run.
 	for errors.Is(err, store.ErrHeld) {
@@ -60,12 +63,12 @@ func (h *heldJob) live(ctx context.Context, lifecycle func(job.Config) error) er
 		}
 	}
 	err = lifecycle(job.Config{
-		Job: h.plan, State: h.state, Journal: h, Queue: h.holder, Site: opened,
+		Job: h.plan, State: h.state, Journal: h, Queue: h, Site: opened,
 		Provider: func(provider pipelines.Provider) (job.Provider, error) {
-			return openProvider(h.engine.Plugins, h.plan.Dir, provider)
+			return h.provider(h.plan, provider)
 		},
 		Owner: h.engine.Store.Owner(), Keep: job.Keep(h.Keep), TTL: h.TTL.Std(),
-		Hurry: h.watcher.Hurry, Notify: h.notify,
+		Hurry: h.watcher.Hurry, Lost: h.holder.Lost(), Notify: h.notify,
 	})
 	if len(h.plan.MaskFiles) > 0 && h.log != nil {
 		// A line may have been written before its secret was known.
@@ -81,6 +84,9 @@ func (h *heldJob) abandon(ctx context.Context, cleanup job.Cleanup) error {
 
 // Append is the job's journal. A cluster's trace is on disk before the record that leads to its making.
 func (h *heldJob) Append(ctx context.Context, record result.Record) error {
+	if h.shift != nil {
+		return h.appendInShift(ctx, record)
+	}
 	cluster := record.Cluster
 	if record.Type == result.Kept {
 		cluster = h.state.Cluster()
@@ -103,7 +109,7 @@ func (h *heldJob) record(ctx context.Context, record result.Record) error {
 	record.Format, record.Time = result.Format, time.Now().UTC()
 	h.state.Apply(record)
 	h.watcher.notify(h.state.Event(record))
-	return h.holder.Append(context.WithoutCancel(ctx), record)
+	return h.Append(context.WithoutCancel(ctx), record)
 }
 
 // dismiss gives a verdict to a job that never began.
@@ -160,6 +166,10 @@ func (h *heldJob) finish(ctx context.Context, journalErr error) error {
 	}
 	err := journalErr
 	if h.state.Unpublished {
+		// The bucket and the history would take a former holder's word.
+		if err := h.holder.Confirm(ctx); err != nil {
+			return err
+		}
 		published := result.Record{Type: result.JobPublished}
 		if failure := errors.Join(h.logErr, h.publishEnd(ctx), h.upload(ctx)); failure != nil {
 			published.Text = failure.Error()

@@ -73,12 +73,12 @@ func (p *logPrinter) advance(ctx context.Context, tail *jobTail) error {
 		return err
 	}
 	tail.records += len(records)
-	for _, later := range records {
-		for i := 0; later.Type == result.Corrected && i < len(records); i++ {
-			records[i] = records[i].Masked(later.Corrections.Apply)
+	if p.run.Refresh != nil && len(records)+len(tail.running) > 0 {
+		if err := p.run.Refresh(ctx, tail.name); err != nil {
+			return err
 		}
 	}
-	for _, record := range records {
+	for _, record := range correct(records) {
 		tail.state.Apply(record)
 		if step := record.Step; step != nil {
 			place := slices.IndexFunc(tail.running, func(s *stepTail) bool { return s.id.Folder() == step.Folder() })
@@ -99,6 +99,16 @@ func (p *logPrinter) advance(ctx context.Context, tail *jobTail) error {
 		err = errors.Join(err, p.copyLog(tail.name, step))
 	}
 	return err
+}
+
+// correct hides in earlier records the secrets that later ones tell of.
+func correct(records []result.Record) []result.Record {
+	for _, later := range records {
+		for i := 0; later.Type == result.Corrected && i < len(records); i++ {
+			records[i] = records[i].Masked(later.Corrections.Apply)
+		}
+	}
+	return records
 }
 
 func (p *logPrinter) copyLog(job string, step *stepTail) error {

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"orchestrator/internal/store"
@@ -21,7 +22,7 @@ func runIn(out string) string {
 }
 
 // checkOut refuses a folder in which the run would overwrite anything but an ended run's results.
-func (e *Engine) checkOut(out string, jobs []store.Job) error {
+func checkOut(folder *store.Folder, out string, jobs []string) error {
 	info, err := os.Stat(out)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -30,37 +31,37 @@ func (e *Engine) checkOut(out string, jobs []store.Job) error {
 		return fmt.Errorf("%s is not a folder: name another with --out", out)
 	}
 	earlier := runIn(out)
-	if earlier != "" && e.Store.RunLive(earlier) {
+	if earlier != "" && folder.RunLive(earlier) {
 		return fmt.Errorf("run %s is still writing to %s: name another folder with --out", earlier, out)
 	}
 	for _, job := range jobs {
-		dir := filepath.Join(out, job.Plan.Name)
+		dir := filepath.Join(out, job)
 		entries, err := os.ReadDir(dir)
 		if errors.Is(err, fs.ErrNotExist) || (err == nil && len(entries) == 0) {
 			continue
 		}
 		if _, err := os.Stat(filepath.Join(dir, jobLog)); err != nil || earlier == "" {
-			return fmt.Errorf("%s is in the way of the results of job %s: move it, or name another folder with --out", dir, job.Plan.Name)
+			return fmt.Errorf("%s is in the way of the results of job %s: move it, or name another folder with --out", dir, job)
 		}
 	}
 	return nil
 }
 
-// claimOut marks the folder as this run's, and removes the results that it will replace, so that
+// ClaimOut marks the folder as this run's, and removes the results that it will replace, so that
 // none can be taken for this run's.
-func (r *Run) claimOut() error {
+func ClaimOut(folder *store.Folder, out, id string, jobs []string) error {
 	mode := fs.FileMode(0o777)
-	if r.Out == r.engine.Store.ResultsDir(r.ID) {
+	if out == folder.ResultsDir(id) {
 		mode = 0o700
 	}
-	err := os.MkdirAll(r.Out, mode)
-	if err == nil && runIn(r.Out) != "" {
-		for _, name := range append(r.JobNames(), "result.json", "report.html") {
-			err = errors.Join(err, tree.Remove(filepath.Join(r.Out, name)))
+	err := os.MkdirAll(out, mode)
+	if err == nil && runIn(out) != "" {
+		for _, name := range append(slices.Clone(jobs), "result.json", "report.html") {
+			err = errors.Join(err, tree.Remove(filepath.Join(out, name)))
 		}
 	}
 	if err == nil {
-		err = os.WriteFile(filepath.Join(r.Out, outMarker), []byte(r.ID+"\n"), 0o666)
+		err = os.WriteFile(filepath.Join(out, outMarker), []byte(id+"\n"), 0o666)
 	}
 	if err != nil {
 		return fmt.Errorf("prepare the results folder: %w", err)

@@ -25,6 +25,11 @@ type Run struct {
 	lock *store.Lock
 	// reopened says that another process admitted the run.
 	reopened bool
+	// shift is set while a fleet's worker has the run's one job.
+	shift        *Shift
+	visitRecords []result.Record
+	// Refresh, if set, brings a job's results up to date before Logs reads them.
+	Refresh func(ctx context.Context, job string) error
 
 	mutex sync.Mutex
 	// states holds the jobs that this process has worked on. It knows more than a journal that failed.

@@ -30,15 +30,19 @@ func (r *Run) openSite(plan *pipelines.Job, open func(pipelines.Provider) (plugi
 	env["RUN_ID"] = r.ID
 	inputs := map[string]string{}
 	for _, need := range plan.Needs {
-		inputs[need] = r.outputDir(need)
+		inputs[need] = r.Places(need).InheritedOutput
 	}
-	return site.Open(site.Config{
+	config := site.Config{
 		Job: *plan, Secrets: r.Secrets,
 		Private: r.siteDir(plan.Name), Out: filepath.Join(r.Out, plan.Name), OutputDir: r.outputDir(plan.Name), Inputs: inputs,
 		Blob: r.source, Recovered: r.reopened,
 		Inherit: r.engine.Inherit, Env: env, HostEnv: map[string]string{"ORCHESTRATOR_STATE": r.engine.Store.Dir()},
-		Provider: open, Kubernetes: r.engine.Kubernetes,
-	})
+		Provider: open, Kubernetes: r.engine.Kubernetes, Identity: r.engine.identity(r.ID, plan.Name),
+	}
+	if r.shift != nil {
+		config.Fence, config.Checkpoint = r.shift.Holder.Check, r.shift.Save
+	}
+	return site.Open(config)
 }
 
 // heirSite is a site that starts each attempt with what the needed jobs have left.
@@ -49,14 +53,14 @@ type heirSite struct {
 
 func (r *Run) openHeirSite(plan *pipelines.Job) (heirSite, error) {
 	opened, err := r.openSite(plan, func(provider pipelines.Provider) (pluginhost.Provider, error) {
-		return openProvider(r.engine.Plugins, plan.Dir, provider)
+		return r.provider(plan, provider)
 	})
 	if err != nil {
 		return heirSite{}, err
 	}
 	heir := heirSite{Site: opened}
 	for _, need := range plan.Needs {
-		heir.needed = append(heir.needed, r.siteDir(need))
+		heir.needed = append(heir.needed, r.Places(need).InheritedSite)
 	}
 	return heir, nil
 }

@@ -129,6 +129,10 @@ func (r *runner) runTeardown(cleanup Cleanup) bool {
 }
 
 func (r *runner) finishSite() bool {
+	// What the steps left running is now the next holder's to use, and to end.
+	if r.holding.Err() != nil {
+		return false
+	}
 	var err error
 	if !r.guard(func() { err = within(r.holding, destroyTimeout, r.Site.Finish) }) {
 		return false

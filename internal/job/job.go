@@ -61,6 +61,8 @@ type Config struct {
 	TTL   time.Duration
 	// Hurry, once closed, skips collecting.
 	Hurry <-chan struct{}
+	// Lost, once closed, says that another process has taken the job over.
+	Lost <-chan struct{}
 	// Notify is told of each record, one at a time.
 	Notify func(result.Event)
 }
@@ -96,6 +98,15 @@ func newRunner(ctx context.Context, config Config) (context.Context, *runner) {
 	r.oldDeadline = config.State.Attempt.Deadline
 	r.holding, r.depose = context.WithCancel(context.WithoutCancel(ctx))
 	ctx, r.interrupt = context.WithCancelCause(ctx)
+	if r.Lost != nil {
+		go func() {
+			select {
+			case <-r.Lost:
+				r.stepDown()
+			case <-r.holding.Done():
+			}
+		}()
+	}
 	return ctx, r
 }
 
@@ -163,6 +174,15 @@ func (r *runner) finish() error {
 	r.correct()
 	r.record(result.Record{Type: result.JobFinished})
 	return r.brokenJournal()
+}
+
+// stepDown stops all work, without waiting for the next record to be refused.
+func (r *runner) stepDown() {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.broken = result.ErrNotHolder
+	r.depose()
+	r.interrupt(&journalError{r.broken})
 }
 
 func (r *runner) close() {

@@ -70,6 +70,8 @@ type Cluster struct {
 	Destroyed bool      `json:"destroyed"`
 	Domain    string    `json:"domain,omitempty"`
 	CIDR      string    `json:"cidr,omitempty"`
+	// Host is set in a fleet, for a cluster that only the workers of one host can reach.
+	Host string `json:"host,omitempty"`
 	// Unanswered counts calls that may still make something. Until the cluster expires, gc looks for it.
 	Unanswered int `json:"unanswered_calls,omitempty"`
 }
@@ -83,4 +85,6 @@ type Event struct {
 	Status Status
 	// Text says what happened or what is being waited for. It may be empty.
 	Text string
+	// Stalled says that no process is working on the job, and that Text is why.
+	Stalled bool
 }

@@ -223,12 +223,16 @@ func (s *Site) clientOf(view *view, node providers.Node) (*remote.Client, error)
 	if view.Tunnelled {
 		config.Dial = func(ctx context.Context, address string) (net.Conn, error) { return s.tunnel(ctx, view, address) }
 	}
+	config.Dial = s.fenced(config.Dial)
 	s.clients[node.Name] = &client{Client: remote.NewClient(config), access: *node.SSH}
 	return s.clients[node.Name].Client, nil
 }
 
 // gone says why a node that does not answer never will, if its provider knows.
 func (s *Site) gone(ctx context.Context, node providers.Node) error {
+	if err := s.fence(ctx); err != nil {
+		return err
+	}
 	view := s.attached()
 	if view == nil {
 		return errNoCluster

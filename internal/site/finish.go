@@ -21,6 +21,9 @@ const relayPatience = 2 * time.Second
 
 // Stop ends steps that an earlier process started and did not see end, and keeps their output.
 func (s *Site) Stop(ctx context.Context, ids []result.StepID) error {
+	if err := s.fence(ctx); err != nil {
+		return err
+	}
 	stopping := pool.New().WithErrors()
 	for _, id := range ids {
 		stopping.Go(func() error {
@@ -95,6 +98,9 @@ func (w *workspace) stopOnNode(ctx context.Context) error {
 // Finish ends all that steps left running on this machine, in this process or an earlier one, and
 // publishes what they wrote last. What runs on a local node lives on until its cluster is destroyed.
 func (s *Site) Finish(ctx context.Context) error {
+	if err := s.fence(ctx); err != nil {
+		return err
+	}
 	s.mutex.Lock()
 	open := maps.Clone(s.lingering)
 	s.mutex.Unlock()

@@ -34,7 +34,7 @@ func Retire(private string) error {
 	entries, _ := os.ReadDir(private) // a job that ran nothing has no folder
 	var err error
 	for _, entry := range entries {
-		if name := entry.Name(); name != valuesName && name != secretsName {
+		if name := entry.Name(); !Inherited(name) {
 			err = errors.Join(err, tree.Remove(filepath.Join(private, name)))
 		}
 	}

@@ -178,6 +178,9 @@ func (p *checkPlace) here(ctx context.Context, command pipelines.Command, node *
 		return 0, "", err
 	}
 	defer log.Close()
+	if err := p.site.fence(ctx); err != nil {
+		return 0, "", err
+	}
 	running := g.Local()
 	running.Stdout, running.Stderr = log, log
 	if err := running.Start(); err != nil {

@@ -74,6 +74,10 @@ func (x *execution) runProcess(ctx, limited context.Context, g *staging) {
 	if x.node != nil {
 		spool.Env = x.node.Local.Env
 	}
+	if err := x.site.fence(ctx); err != nil {
+		x.cannotStart(ctx, err)
+		return
+	}
 	running, err := remote.Start(g.Command, spool)
 	if err != nil {
 		x.blame(startError(g, err))

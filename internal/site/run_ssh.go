@@ -106,6 +106,12 @@ func (x *execution) send(ctx context.Context) (*remote.Task, *staging, error) {
 	}
 	x.record.Remote = true
 	x.blame(x.save())
+	// A successor that did not know of the task would start it again beside this one.
+	if checkpoint := x.site.config.Checkpoint; checkpoint != nil {
+		if err := checkpoint(ctx); err != nil {
+			return nil, nil, err
+		}
+	}
 	return task, g, task.Send(ctx, g.Command, g.items)
 }
 

@@ -42,6 +42,12 @@ type Config struct {
 	Env, HostEnv map[string]string
 	Provider     func(pipelines.Provider) (pluginhost.Provider, error)
 	Kubernetes   func(check.KubeAccess) check.Observer
+	// Identity, Fence and Checkpoint are for a job that may move between machines. Identity is the same on all of them.
+	Identity string
+	// Fence fails once another process has taken the job over.
+	Fence func(context.Context) error
+	// Checkpoint saves the private folder for that process.
+	Checkpoint func(context.Context) error
 	// Patience is how long a node may stay away. The zero value means remote.DefaultPatience.
 	Patience remote.Patience
 }
@@ -114,6 +120,9 @@ func Open(config Config) (_ *Site, err error) {
 	s.masks, s.admitted, s.network = newMasks(s), newAdmitted(s), newNetwork(s)
 	s.identity = sync.OnceValue(func() string {
 		_ = os.MkdirAll(config.Private, 0o700)
+		if config.Identity != "" {
+			return config.Identity
+		}
 		if resolved, err := filepath.EvalSymlinks(config.Private); err == nil {
 			return resolved
 		}

@@ -103,9 +103,9 @@ func (s *Store) Stops(ctx context.Context, runs ...string) (map[string]Stop, err
 type Standing struct {
 	Job     string
 	Records int
-	// The rest is known only in a fleet. Worker and Host are those of the last worker that held the job.
-	Worker, Host string
-	LeaseLeft    time.Duration
+	// The rest is known only in a fleet. Worker is the id of the last that held the job.
+	Worker    string
+	LeaseLeft time.Duration
 }
 
 // Held reports whether nobody else can take the job now.
@@ -113,9 +113,9 @@ func (s Standing) Held() bool { return s.LeaseLeft > time.Millisecond }
 
 // Standings returns those of a run's jobs that anybody has held: one job, or all if job is empty.
 func (s *Store) Standings(ctx context.Context, run, job string) ([]Standing, error) {
-	holder := "'', '', 0"
+	holder := "'', 0"
 	if s.Shared() {
-		holder = "worker, host, (extract(epoch FROM lease_left(lease)) * 1e9)::bigint"
+		holder = "worker, (extract(epoch FROM lease_left(lease)) * 1e9)::bigint"
 	}
 	query := "SELECT job, coalesce((SELECT max(seq) + 1 FROM records WHERE run = holders.run AND job = holders.job), 0), " + holder + " FROM holders WHERE run = ?"
 	args := []any{run}
@@ -123,7 +123,7 @@ func (s *Store) Standings(ctx context.Context, run, job string) ([]Standing, err
 		query, args = query+" AND job = ?", append(args, job)
 	}
 	return readLedger(ctx, s.Ledger(), func(rows *sql.Rows) (one Standing, err error) {
-		err = rows.Scan(&one.Job, &one.Records, &one.Worker, &one.Host, &one.LeaseLeft)
+		err = rows.Scan(&one.Job, &one.Records, &one.Worker, &one.LeaseLeft)
 		return one, err
 	}, query, args...)
 }

@@ -23,7 +23,7 @@ type Holder struct {
 // Hold takes a job, and returns its records so far. It fails with ErrHeld while a live process has it.
 func (s *Store) Hold(ctx context.Context, run, job string) (*Holder, []result.Record, error) {
 	if s.Shared() {
-		holder, records, _, err := s.HoldAs(ctx, run, job, Worker{})
+		holder, records, _, err := s.HoldAs(ctx, run, job, "")
 		return holder, records, err
 	}
 	lock, err := s.LockJob(run, job)

@@ -116,15 +116,15 @@ func (l *leases) renew(ctx context.Context, holders []*Holder) error {
 	return nil
 }
 
-// HoldAs is Hold in a fleet, for a worker. It also returns the id of the worker that held the job before.
-func (s *Store) HoldAs(ctx context.Context, run, job string, worker Worker) (_ *Holder, _ []result.Record, before string, err error) {
+// HoldAs is Hold in a fleet, for the worker with an id. It also returns the id of the worker that held the job before.
+func (s *Store) HoldAs(ctx context.Context, run, job string, worker string) (_ *Holder, _ []result.Record, before string, err error) {
 	h, sent := &Holder{store: s, run: run, job: job, lease: &lease{}}, time.Now()
 	err = s.db.QueryRowContext(ctx, `WITH earlier AS (SELECT worker FROM holders WHERE run = ? AND job = ?)
-		INSERT INTO holders (run, job, epoch, lease, worker, host) VALUES (?, ?, 1, clock_timestamp() + make_interval(secs => ?), ?, ?)
+		INSERT INTO holders (run, job, epoch, lease, worker) VALUES (?, ?, 1, clock_timestamp() + make_interval(secs => ?), ?)
 		ON CONFLICT (run, job) DO UPDATE SET epoch = holders.epoch + 1, lease = excluded.lease,
-			worker = coalesce(nullif(excluded.worker, ''), holders.worker), host = coalesce(nullif(excluded.host, ''), holders.host)
+			worker = coalesce(nullif(excluded.worker, ''), holders.worker)
 		WHERE NOT lease_live(holders.lease) RETURNING epoch, coalesce((SELECT worker FROM earlier), '')`,
-		run, job, run, job, s.leases.length.Seconds(), worker.ID, worker.Host).Scan(&h.epoch, &before)
+		run, job, run, job, s.leases.length.Seconds(), worker).Scan(&h.epoch, &before)
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil, nil, "", ErrHeld
 	}

@@ -19,8 +19,7 @@ $$;
 
 ALTER TABLE holders
     ADD lease  TIMESTAMPTZ,              -- null once the job is given up
-    ADD worker TEXT NOT NULL DEFAULT '', -- the last that held the job, and its host
-    ADD host   TEXT NOT NULL DEFAULT '',
+    ADD worker TEXT NOT NULL DEFAULT '', -- the last that held the job
     ADD UNIQUE (run, job, epoch);        -- so that FOR KEY SHARE holds off a new epoch
 
 CREATE TABLE fleet_workers (
