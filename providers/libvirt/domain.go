@@ -36,7 +36,7 @@ func (g guest) domain() (*libvirtxml.Domain, error) {
 		Name:     g.record.guestName(g.node),
 		Metadata: metadata,
 		Memory:   &libvirtxml.DomainMemory{Unit: "MiB", Value: uint(g.node.MemoryBytes >> 20)},
-		VCPU:     &libvirtxml.DomainVCPU{Value: uint(cmp.Or(g.CPUs, 1))},
+		VCPU:     g.processors(),
 		OS:       &libvirtxml.DomainOS{Type: &libvirtxml.DomainOSType{Type: "hvm", Arch: g.arch.Name, Machine: g.arch.Machine}},
 		Features: &libvirtxml.DomainFeatureList{},
 		OnCrash:  "destroy",
@@ -66,6 +66,15 @@ func (g guest) domain() (*libvirtxml.Domain, error) {
 		}}}
 	}
 	return domain, err
+}
+
+// processors gives an emulated guest with one CPU an empty socket too. Without it, QEMU 7.2 leaves out
+// barriers and atomic operations, and a guest can miss an interrupt and never hear from that device again.
+func (g guest) processors() *libvirtxml.DomainVCPU {
+	if g.CPUs <= 1 && !g.kvm {
+		return &libvirtxml.DomainVCPU{Current: 1, Value: 2}
+	}
+	return &libvirtxml.DomainVCPU{Value: uint(cmp.Or(g.CPUs, 1))}
 }
 
 // setBoot makes the domain boot its kernel or its disk, and returns the arguments that QEMU needs for that.

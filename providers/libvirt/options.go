@@ -29,6 +29,7 @@ func (*provider) Describe(context.Context) (providers.Description, error) {
 			{Name: "accelerator", Type: "string", Description: "auto (default: KVM where it works), kvm or emulation"},
 			{Name: "network", Type: "string", Description: "user (default for /session) or managed (default for /system)"},
 			{Name: "nat", Type: "bool", Description: "give guests a route out (default false)"},
+			{Name: "warm", Type: "bool", Description: "start small guests from a saved boot that the host keeps (default false)"},
 			{Name: "subnets", Type: "string", Description: "the private range from which each cluster takes a /24 (default 10.213.0.0/16)"},
 			{Name: "storage", Type: "string", Description: "the host's folder for disks (default libvirt's images folder)"},
 			{Name: "tunnel", Type: "string", Description: "ssh://user@host:port through which guests are reached (default the URI's host), or none"},
@@ -38,7 +39,7 @@ func (*provider) Describe(context.Context) (providers.Description, error) {
 		},
 		Cluster: []providers.Option{
 			{Name: "nat", Type: "bool", Description: "overrides the provider's nat"},
-			{Name: "warm", Type: "bool", Description: "start small guests from a saved boot that the host keeps (default false)"},
+			{Name: "warm", Type: "bool", Description: "overrides the provider's warm"},
 		},
 		Nodes: []providers.Option{
 			{Name: "ssh_user", Type: "string", Description: "the user that steps run as (default root, or core with Ignition)"},
@@ -55,6 +56,7 @@ type settings struct {
 	Accelerator      string  `json:"accelerator"`
 	Network          string  `json:"network"`
 	NAT              bool    `json:"nat"`
+	Warm             bool    `json:"warm"`
 	Subnets          string  `json:"subnets"`
 	Storage          string  `json:"storage"`
 	Tunnel           string  `json:"tunnel"`
@@ -148,7 +150,7 @@ type clusterOptions struct {
 }
 
 func (s settings) clusterOptions(request providers.Request) (clusterOptions, error) {
-	options := clusterOptions{NAT: s.NAT}
+	options := clusterOptions{NAT: s.NAT, Warm: s.Warm}
 	err := providers.Decode(request.ClusterOptions, &options)
 	return options, within("cluster.", err)
 }

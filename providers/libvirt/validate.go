@@ -37,7 +37,8 @@ func (*provider) Validate(_ context.Context, request providers.Request) ([]strin
 }
 
 func (s settings) validate(request providers.Request) error {
-	options, err := s.clusterOptions(request)
+	// Without the provider's defaults: its warm is for whichever groups can take it.
+	options, err := settings{}.clusterOptions(request)
 	if err != nil {
 		return err
 	}
