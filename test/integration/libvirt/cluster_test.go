@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/ed25519"
 	"crypto/rand"
+	"fmt"
 	"net"
 	"slices"
 	"strings"
@@ -21,6 +22,9 @@ import (
 )
 
 const pluginName = "orchestrator-provider-libvirt"
+
+// warm is an option of providers and of clusters.
+var warm = providers.Options{"warm": []byte("true")}
 
 // cluster drives the plugin over its real wire. It is destroyed when its test ends.
 type cluster struct {
@@ -104,6 +108,19 @@ func (c *cluster) destroy(t testing.TB) {
 func (c *cluster) power(t testing.TB, node string, action providers.PowerAction) {
 	t.Helper()
 	must(t, c.plugin.Power(t.Context(), c.request.Ref, node, action))
+}
+
+func (c *cluster) console(t testing.TB, node string) string {
+	t.Helper()
+	var text strings.Builder
+	must(t, c.plugin.Console(t.Context(), c.request.Ref, node, &text))
+	return text.String()
+}
+
+// domain returns the name under which libvirt knows a node.
+func (c *cluster) domain(node string) string {
+	stamp := c.request.Stamp
+	return fmt.Sprintf("orchestrator_%s_%s_%d_%s", stamp.Owner, stamp.Cluster, stamp.Expires.Unix(), node)
 }
 
 func (c *cluster) node(name string) providers.Node {

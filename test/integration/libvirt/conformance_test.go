@@ -14,12 +14,13 @@ func TestConformance(t *testing.T) {
 	for _, run := range []struct {
 		arch, daemon string
 		lab          func(testing.TB) *lab
-	}{{"x86_64", "session", session}, {"s390x", "system", system}, {"ppc64le", "remote", remote}} {
+		cluster      providers.Options
+	}{{"ppc64le", "remote", remote, warm}, {"s390x", "system", system, warm}, {"x86_64", "session", session, nil}} {
 		t.Run(run.arch+"_"+run.daemon, func(t *testing.T) {
 			l := run.lab(t)
 			t.Parallel()
 			providertest.Run(t, providertest.Config{
-				Executable: pluginName, Options: l.options, Arch: run.arch,
+				Executable: pluginName, Options: l.options, ClusterOptions: run.cluster, Arch: run.arch,
 				Leftovers: func(stamp providers.Stamp) []string { return l.leftovers(t, "_"+stamp.Owner+"_"+stamp.Cluster+"_") },
 			})
 		})

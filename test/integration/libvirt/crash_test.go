@@ -10,6 +10,7 @@ import (
 )
 
 func platform(l *lab) harness.Platform {
+	l = l.with(warm)
 	return harness.Platform{
 		Provider:    strings.Replace(l.providerBlock(), `"libvirt" {`, "\"it\" {\n  type = \"libvirt\"", 1),
 		LeftNothing: func(t *testing.T, _ *harness.Project) { l.wantClean(t) },

@@ -37,13 +37,13 @@ func TestUnprivilegedUserAppliesAMixedCluster(t *testing.T) {
 		if filepath.Base(path) == "machine" && strings.Contains(path, strings.TrimSpace(string(text))+"-0") {
 			machines++
 		}
-		if strings.Contains(path, "console") && strings.Contains(string(text), "guest: ready") {
+		if strings.Contains(path, "console") && strings.Count(string(text), "guest: ready") == 2 {
 			consoles++
 		}
 		return err
 	}))
 	if machines != 4 || consoles != 4 {
-		t.Errorf("four nodes must each leave their machine's name and a console log, and %d and %d did:\n%s", machines, consoles, shell(t, `find "$1"/out -type f`, testerHome))
+		t.Errorf("four nodes must each leave their machine's name and a console log of two boots, and %d and %d did:\n%s", machines, consoles, shell(t, `find "$1"/out -type f`, testerHome))
 	}
 	own := &lab{session(t).options, "qemu+unix:///session?socket=" + testerHome + "/.cache/libvirt/libvirt-sock", testerHome + "/.local/share/libvirt/images"}
 	own.wantClean(t)

@@ -14,6 +14,7 @@ import (
 	"sync"
 	"testing"
 
+	"orchestrator/images"
 	"orchestrator/providers"
 )
 
@@ -152,10 +153,12 @@ func fetch(t testing.TB, c *cluster, address string) string {
 func TestOtherTransportsReachTheHost(t *testing.T) {
 	l := remote(t)
 	for _, uri := range []string{"qemu+tcp://" + remoteAddress + "/system", "qemu+tls://" + remoteAddress + "/system?pkipath=" + remoteKeys} {
-		c := l.with(options("uri", uri, "tunnel", "ssh://tester@"+remoteAddress+sshQuery)).newCluster(t)
+		c := l.with(options("uri", uri, "tunnel", "ssh://tester@"+remoteAddress+sshQuery)).with(warm).newCluster(t, group("n", "ppc64le", 1))
 		if c.create(t); !c.Tunnelled || len(l.leftovers(t, c.request.Stamp.Cluster)) == 0 {
 			t.Errorf("%s must make a cluster on the remote host, reached through a tunnel: %+v", uri, c.Cluster)
 		}
+		c.want(t, "n-0", "uname -m", "ppc64le")
+		wantText(t, c.console(t, "n-0"), images.SmallReady)
 		c.destroy(t)
 	}
 	l.wantClean(t)

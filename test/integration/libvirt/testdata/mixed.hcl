@@ -18,9 +18,18 @@ job "mixed" {
     }
   }
 
+  install "reboot" {
+    on     = local.arches
+    run    = "uname -m >machine && cp /proc/sys/kernel/random/boot_id first-boot"
+    reboot = true
+  }
+
   install "serve" {
     on  = local.arches
-    run = "uname -m >machine && httpd -p $NODE_ADDRESS:80"
+    run = <<-END
+      test "$(cat first-boot)" != "$(cat /proc/sys/kernel/random/boot_id)"
+      httpd -p $NODE_ADDRESS:80
+    END
   }
 
   ready {
