@@ -40,9 +40,10 @@ func (l *loader) refuseOutsideLab(p *provider) error {
 	return fmt.Errorf("the server's configuration has only %s, and a pipeline's own provider blocks do not count there", strings.Join(names, ", "))
 }
 
-func (l *loader) howToDeclareSecret() string {
+func (l *loader) helpWithSecret(name string) string {
 	if l.Lab != nil {
+		// The lab's names are not listed: this may be published on a pull request.
 		return "Declare it in the server's configuration: a pipeline's own secret blocks do not count there."
 	}
-	return `Declare it at the top level: secret "NAME" { env = "VARIABLE" }`
+	return suggest(name, keysOf(l.secrets), `Declare it at the top level: secret "NAME" { env = "VARIABLE" }`)
 }

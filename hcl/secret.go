@@ -25,8 +25,7 @@ func (b *block) secrets(env map[string]string) map[string]pipelines.Secret {
 		name := named[variable]
 		secret, ok := b.l.secrets[name]
 		if !ok {
-			b.l.errorf(b.rangeOfKey("secrets", variable), "Unknown secret", "There is no secret %q. %s", name,
-				suggest(name, keysOf(b.l.secrets), b.l.howToDeclareSecret()))
+			b.l.errorf(b.rangeOfKey("secrets", variable), "Unknown secret", "There is no secret %q. %s", name, b.l.helpWithSecret(name))
 		}
 		if _, both := env[variable]; both {
 			b.l.errorf(b.rangeOfKey("secrets", variable), "Conflicting attributes", "%s is set in both env and secrets. Keep one.", variable)

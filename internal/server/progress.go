@@ -47,7 +47,9 @@ func (f *follower) notify(event result.Event) {
 		records, _ := f.server.store.Records(f.ctx, job.Run, job.Name)
 		ended := result.Fold(result.Job{}, records).Job()
 		ended.Status, ended.Finished = event.Status, event.Time
-		job = withVerdict(job, ended)
+		if job = withVerdict(job, ended); job.Status == result.Aborted {
+			job.Message = cmp.Or(f.whyCancelled(), job.Message)
+		}
 	}
 	f.jobs[job.Name] = job
 	err := f.server.change(f.ctx, func(ledger store.Ledger) error {
@@ -59,6 +61,14 @@ func (f *follower) notify(event result.Event) {
 	if err != nil {
 		f.server.log.Error("record a job's progress", "run", job.Run, "job", job.Name, "error", err)
 	}
+}
+
+func (f *follower) whyCancelled() string {
+	if f.launch.Cancel == "" {
+		now, _ := f.server.store.Ledger().Launch(f.ctx, f.launch.ID) // the end of the run says it again
+		f.launch.Cancel = now.Cancel
+	}
+	return f.launch.Cancel
 }
 
 func withVerdict(job store.LaunchJob, ended result.Job) store.LaunchJob {

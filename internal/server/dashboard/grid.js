@@ -37,7 +37,7 @@ function queuePanel(runs) {
   const open = runs.toReversed().flatMap((run) => run.jobs).filter((job) => !job.finished).sort((a, b) => waits(a) - waits(b));
   const waiting = open.filter(waits).length, most = 4;
   return panel("queue", "Queue",
-    el("p", {}, el("span.figure", {}, number(open.length - waiting)), " running  ", el("span.figure", {}, number(waiting)), " waiting"),
+    el(".row", { style: { gap: "24px" } }, [[open.length - waiting, " running"], [waiting, " waiting"]].map(([n, words]) => el("p", {}, el("span.figure", {}, number(n)), words))),
     open.slice(0, most).map((job) => el(".row", {}, icon(waits(job) ? "pending" : "running"),
       el("a.grow.clipped", { href: runLink(job.run, job.name) }, job.name),
       el("span.soft.small.nowrap", {}, joined(job.stage === "queue" ? `waits for ${job.provider}` : job.stage || "queued", lasted(job))))),
