@@ -43,6 +43,8 @@ type Observation struct {
 	Blind string
 	// Mistake marks a blindness that waiting is not expected to heal, such as a refused credential.
 	Mistake bool
+	// Streamed marks a change that a watch delivered. It may be older than Began, and more may be on their way.
+	Streamed bool
 	// Answered holds when an object that holds gave its answer, if that was before this report.
 	Answered map[string]time.Time
 	// Again asks the observer to look again at once, and does not block. It is nil when the

@@ -157,3 +157,30 @@ func TestExcuseForOneFaultDoesNotCoverTheNext(t *testing.T) {
 		t.Errorf("%+v", got)
 	}
 }
+
+func TestChangeThatIsOnItsWayWhenTheMonitorEndsCounts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		stream := func(ctx context.Context, _ pipelines.Check, _ check.Use, report func(check.Observation)) {
+			again := func() {}
+			report(check.Observation{Again: again})
+			time.Sleep(1100 * ms)
+			audit := time.Now()
+			for _, message := range []string{"before the end", "after the end"} {
+				report(check.Observation{Streamed: true, Again: again, Problems: bad("dns", message).Problems})
+				time.Sleep(100 * ms)
+				report(check.Observation{Streamed: true, Again: again})
+				time.Sleep(100 * ms)
+				report(check.Observation{Began: audit, Again: again})
+			}
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), s)
+		defer cancel()
+		var closed []result.Span
+		check.Watch(ctx, monitor(), stream, nil, func(span result.Span) {
+			if !span.To.IsZero() {
+				closed = append(closed, span)
+			}
+		})
+		wantSpans(t, closed, "1s-1.001s  before the end")
+	})
+}

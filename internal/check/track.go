@@ -32,7 +32,9 @@ type track struct {
 	// reported is set by any observation, and looked by one that is not blind.
 	reported, looked bool
 	asked            bool
-	open             []result.Span
+	// caughtUp is set once all that happened before the monitor's end has been reported.
+	caughtUp bool
+	open     []result.Span
 	// closed holds where each subject's last span ended, so that the next does not overlap it.
 	closed map[subject]time.Time
 }
@@ -46,7 +48,13 @@ type subject struct {
 func subjectOf(span result.Span) subject { return subject{span.Object, span.Condition, span.Blind} }
 
 func (t *track) see(seen sighting) {
-	afterTheEnd := !t.ended.IsZero() && seen.Began.After(t.ended) && t.looked
+	ended := !t.ended.IsZero()
+	onItsWay := seen.Streamed && !t.caughtUp
+	afterTheEnd := ended && seen.Began.After(t.ended) && t.looked && !onItsWay
+	t.caughtUp = t.caughtUp || ended && !seen.Streamed && !seen.Began.Before(t.ended)
+	if ended && onItsWay {
+		seen.Began = earlier(seen.Began, t.ended)
+	}
 	t.latest, t.reported, t.asked = seen.Observation, true, false
 	t.looked = t.looked || seen.Blind == ""
 	if afterTheEnd || seen.holds() && len(t.open) == 0 {
@@ -132,7 +140,7 @@ func (t *track) awaitedUntil(timeout time.Duration) time.Time {
 	if !t.reported {
 		return t.ended.Add(timeout + slack)
 	}
-	if t.latest.Again == nil || !t.latest.Began.Before(t.ended) || t.latest.Blind != "" && t.looked {
+	if t.latest.Again == nil || t.caughtUp || t.latest.Blind != "" && t.looked {
 		return time.Time{}
 	}
 	if !t.asked {

@@ -45,7 +45,7 @@ func (r *runner) guard(work func()) bool {
 // whether the job goes on.
 func (r *runner) proceed(ctx context.Context, monitors *monitors) {
 	if !r.attempt().Watched.IsZero() {
-		monitors.start()
+		monitors.start(ctx)
 	}
 	installed := r.settleAgain(ctx) &&
 		r.reserve(ctx) &&
@@ -56,7 +56,7 @@ func (r *runner) proceed(ctx context.Context, monitors *monitors) {
 	if !installed {
 		return
 	}
-	monitors.start()
+	monitors.start(ctx)
 	if r.suites(ctx, pipelines.Before) && r.upgrades(ctx) {
 		r.suites(ctx, pipelines.After)
 	}

@@ -372,3 +372,15 @@ func TestTimeoutOfAnAttemptThatBeganAfterTheCrashIsAFailure(t *testing.T) {
 		t.Errorf("the job is %s after %d clusters: %+v", got.Status, len(got.Clusters), got.Failures)
 	}
 }
+
+func TestNoStepRunsUntilAWatchHasListed(t *testing.T) {
+	tr := newTrial(nil)
+	watched := tr.job.plan.Ready.Checks[0]
+	watched.Name, watched.Kubernetes = "operators", &pipelines.KubernetesCheck{}
+	tr.job.plan.Monitors = []pipelines.Monitor{{Name: "cluster", Checks: []pipelines.Check{watched}}}
+	tr.run(t)
+	firstSuite := slices.IndexFunc(tr.calls, func(call string) bool { return strings.Contains(call, "suite") })
+	if listed := slices.Index(tr.calls, "list operators"); listed < 0 || firstSuite < listed {
+		t.Errorf("a suite began before the watch: %q", tr.calls)
+	}
+}

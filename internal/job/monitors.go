@@ -26,7 +26,8 @@ type monitors struct {
 	group  conc.WaitGroup
 }
 
-func (m *monitors) start() {
+// start returns once the monitors would see what the next step does.
+func (m *monitors) start(job context.Context) {
 	if m.cancel != nil || len(m.Job.Monitors) == 0 {
 		return
 	}
@@ -34,9 +35,12 @@ func (m *monitors) start() {
 	ctx, m.cancel = context.WithCancel(m.holding)
 	m.record(result.Record{Type: result.Monitoring})
 	m.group.Go(func() { m.beat(ctx) })
+	// The first attempt of any other check begins at once, but a watch sees nothing until it has listed.
+	first := check.NewFirstLook(m.Job.Monitors, m.Site.Observe, func(c pipelines.Check) bool { return c.Kubernetes != nil })
+	defer first.Await(job)
 	for _, monitor := range m.Job.Monitors {
 		m.group.Go(func() {
-			check.Watch(ctx, monitor, m.Site.Observe, m.phase, func(span result.Span) {
+			check.Watch(ctx, monitor, first.Observe, m.phase, func(span result.Span) {
 				span.From, span.To = span.From.UTC(), span.To.UTC()
 				m.record(result.Record{Type: result.SpanChanged, Span: &span})
 			})

@@ -196,6 +196,9 @@ func (s simSite) begin(site *siteState, step pipelines.Step, id result.StepID) {
 
 func (s simSite) Observe(ctx context.Context, c pipelines.Check, use check.Use, report func(check.Observation)) {
 	began := time.Now()
+	if c.Kubernetes != nil && pause(ctx, time.Minute) {
+		_ = s.do(func(*siteState) { s.calls = append(s.calls, "list "+c.Name) })
+	}
 	check.Poll(ctx, c, false, func(context.Context) (seen check.Observation) {
 		err := s.do(func(site *siteState) {
 			age := time.Since(site.changed)

@@ -140,7 +140,7 @@ func (w *watcher) changed(change event) {
 	}
 	if problems := w.rule.sum(w.mirror.verdicts); !slices.Equal(problems, w.problems) {
 		w.problems = problems
-		w.report(check.Observation{Began: change.at, Problems: problems, Blind: w.blind, Again: w.again})
+		w.report(check.Observation{Began: change.at, Streamed: true, Problems: problems, Blind: w.blind, Again: w.again})
 	}
 }
 

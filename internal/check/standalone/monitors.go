@@ -16,34 +16,20 @@ type Monitors struct {
 	cancel   context.CancelFunc
 	running  conc.WaitGroup
 	verdicts []result.Monitor
-	// looked gets a value when a check reports for the first time.
-	looked chan struct{}
+	first    check.FirstLook
 }
 
 // StartMonitors starts monitors that run until Stop. Narrate is told of each span, one at a time,
 // when it opens and when it closes.
 func StartMonitors(monitors []pipelines.Monitor, observe check.Observer, when string, narrate func(result.Span)) *Monitors {
-	checks := 0
-	for _, c := range (&pipelines.Job{Monitors: monitors}).Checks() {
-		if c.Skip == "" {
-			checks++
-		}
-	}
 	ctx, cancel := context.WithCancel(context.Background())
-	m := &Monitors{cancel: cancel, verdicts: make([]result.Monitor, len(monitors)), looked: make(chan struct{}, checks)}
-	announcing := func(ctx context.Context, c pipelines.Check, use check.Use, report func(check.Observation)) {
-		announce := sync.OnceFunc(func() { m.looked <- struct{}{} })
-		defer announce()
-		observe(ctx, c, use, func(seen check.Observation) {
-			report(seen)
-			announce()
-		})
-	}
+	first := check.NewFirstLook(monitors, observe, func(pipelines.Check) bool { return true })
+	m := &Monitors{cancel: cancel, verdicts: make([]result.Monitor, len(monitors)), first: first}
 	var turn sync.Mutex
 	for i, monitor := range monitors {
 		m.running.Go(func() {
 			var closed []result.Span
-			check.Watch(ctx, monitor, announcing, func() string { return when }, func(span result.Span) {
+			check.Watch(ctx, monitor, first.Observe, func() string { return when }, func(span result.Span) {
 				if !span.To.IsZero() {
 					closed = append(closed, span)
 				}
@@ -57,18 +43,8 @@ func StartMonitors(monitors []pipelines.Monitor, observe check.Observer, when st
 	return m
 }
 
-// AwaitFirstLook waits until every check has reported, so that nothing done afterwards goes unseen.
-// It returns false if the context ends first.
-func (m *Monitors) AwaitFirstLook(ctx context.Context) bool {
-	for range cap(m.looked) {
-		select {
-		case <-m.looked:
-		case <-ctx.Done():
-			return false
-		}
-	}
-	return true
-}
+// AwaitFirstLook waits until every check has reported. It returns false if the context ends first.
+func (m *Monitors) AwaitFirstLook(ctx context.Context) bool { return m.first.Await(ctx) }
 
 // Stop ends the monitors and returns their verdicts.
 func (m *Monitors) Stop() []result.Monitor {
