@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 
 	"github.com/spf13/cobra"
 )
@@ -20,6 +21,8 @@ type app struct {
 
 // Main runs the process's command line and returns its exit code.
 func Main() (code int) {
+	// This is never touched, and so takes no memory. It keeps the collector from running every few megabytes while the heap is small.
+	defer runtime.KeepAlive(make([]byte, 16<<20))
 	a := &app{stdout: os.Stdout, stderr: os.Stderr}
 	defer func() {
 		if cause := recover(); cause != nil {

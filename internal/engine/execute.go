@@ -20,7 +20,9 @@ func (r *Run) Execute(ctx context.Context, watcher Watcher) Outcome {
 	for i, stored := range r.jobs {
 		plans[i] = stored.Plan
 	}
+	wait := r.retireAside()
 	run.Jobs(ctx, plans, r.Parallel, executor{r, watcher})
+	wait()
 	return r.finish(context.WithoutCancel(ctx), ctx.Err() != nil)
 }
 

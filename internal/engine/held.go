@@ -12,7 +12,6 @@ import (
 
 	"orchestrator/internal/job"
 	"orchestrator/internal/result"
-	"orchestrator/internal/site"
 	"orchestrator/internal/store"
 	"orchestrator/pipelines"
 )
@@ -187,7 +186,7 @@ func (h *heldJob) finish(ctx context.Context, journalErr error) error {
 		}
 	}
 	if journalErr == nil && !h.state.Holding() {
-		err = errors.Join(err, site.Retire(h.siteDir(h.plan.Name)))
+		err = errors.Join(err, h.retire(h.plan.Name))
 	}
 	return err
 }

@@ -7,9 +7,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sourcegraph/conc/pool"
+
 	"orchestrator/internal/result"
 	"orchestrator/internal/store"
-	"orchestrator/internal/tree"
 )
 
 // ErrLive says that another process drives a run.
@@ -30,6 +31,8 @@ type Run struct {
 	visitRecords []result.Record
 	// Refresh, if set, brings a job's results up to date before Logs reads them.
 	Refresh func(ctx context.Context, job string) error
+	// retiring is set while Execute runs.
+	retiring *pool.Pool
 
 	mutex sync.Mutex
 	// states holds the jobs that this process has worked on. It knows more than a journal that failed.
@@ -205,7 +208,7 @@ func (r *Run) finish(ctx context.Context, aborted bool) Outcome {
 	tell()
 	r.trouble(r.publishRun(ctx, &outcome.Run))
 	if whole && len(outcome.Kept)+len(outcome.Left) == 0 {
-		r.trouble(tree.Remove(r.engine.Store.WorkDir(r.ID)))
+		r.trouble(r.removeWork())
 	}
 	tell()
 	r.trouble(r.engine.Store.FinishRun(ctx, r.ID, outcome.Status, outcome.Finished, whole && outcome.settled))

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"orchestrator/internal/tree"
 )
@@ -38,5 +39,6 @@ func Retire(private string) error {
 			err = errors.Join(err, tree.Remove(filepath.Join(private, name)))
 		}
 	}
+	_ = syscall.Rmdir(private) // most jobs leave nothing to inherit
 	return err
 }

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -61,6 +62,9 @@ func (f folder) measure(words ...string) cost {
 	defer said.Close()
 	command := f.command(words...)
 	command.Stdout, command.Stderr = said, said
+	// Linux starts a child's peak memory at its parent's, so that is brought down first.
+	debug.FreeOSMemory()
+	_ = os.WriteFile("/proc/self/clear_refs", []byte("5"), 0)
 	began := time.Now()
 	if err := command.Run(); err != nil {
 		text := f.read("said")
