@@ -26,6 +26,11 @@ install: build
 dist:
 	VERSION="$(VERSION)" scripts/dist
 
+test-emulated: PLATFORMS ?= linux/s390x linux/ppc64le
+test-emulated: core
+	PLATFORMS="$(PLATFORMS)" VERSION="$(VERSION)" DIST=dist scripts/dist
+	test/emulated/run.sh $(patsubst linux/%,dist/orchestrator-$(VERSION)-linux-%.tar.gz,$(PLATFORMS))
+
 bench: core
 	test/bench/run.sh $(PARTS)
 
