@@ -91,6 +91,10 @@ func (b *block) copies() map[string]pipelines.File {
 		case taken:
 			b.l.errorf(at(), "Invalid destination", "Two files are copied to %q. Keep one.", destination)
 		}
+		// Whether it is a file, and so goes into the folder, is known only when it is copied.
+		if whole && file.RunTime() {
+			destination += "/"
+		}
 		files[destination] = file
 	}
 	return files
