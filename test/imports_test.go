@@ -23,9 +23,9 @@ var arrows = map[string]string{
 	"providers/providertest": "providers internal/pluginhost internal/process internal/remote",
 	"providers/local":        "providers internal/process internal/tree",
 	"providers/libvirt":      "providers images",
-	"providers/aws":          "providers providers/internal/...",
-	"providers/gcp":          "providers providers/internal/...",
-	"providers/internal":     "providers",
+	"providers/aws":          "providers internal/cloud",
+	"providers/gcp":          "providers internal/cloud",
+	"internal/cloud":         "providers",
 
 	"internal/result":     "",
 	"internal/plugin":     "",

@@ -194,6 +194,11 @@ func (v View) Machine(node string, action providers.PowerAction) (Machine, error
 	return machine, nil
 }
 
+// CannotStopSpot is the error for stopping a spot machine, which could not be told from one that the cloud took back.
+func CannotStopSpot(node string) error {
+	return providers.Errorf(providers.Invalid, "%s is a spot machine, and cannot be stopped: set the option spot = false for its group", node)
+}
+
 func (v View) reach(node providers.Node, port int) string {
 	if v.Private {
 		return hostPort(node.Address, node.Name, port)

@@ -23,6 +23,9 @@ const (
 
 const secondLook = 2 * time.Second
 
+// relisting starts slowly, since one listing is a dozen calls, and Route 53 takes five a second from a whole account.
+func relisting() Backoff { return Backoff{Next: time.Second, Longest: 10 * time.Second} }
+
 // Resource is one stamped thing in a cloud.
 type Resource struct {
 	Kind, ID string
@@ -68,7 +71,7 @@ func Destroy(ctx context.Context, stamp providers.Stamp, list func() ([]Resource
 // Sweep deletes what list returns and bears the stamp, until a fresh listing has none of it.
 // It goes on past what it cannot list or delete, and then says what is left and why.
 func Sweep(ctx context.Context, stamp providers.Stamp, list func() ([]Resource, error)) error {
-	backoff, progressed := polling(), time.Now()
+	backoff, progressed := relisting(), time.Now()
 	// Only a listing that is new is progress: one that flickers would never end.
 	seen := map[string]bool{}
 	var reasons map[string]error
@@ -82,7 +85,7 @@ func Sweep(ctx context.Context, stamp providers.Stamp, list func() ([]Resource, 
 			return cmp.Or(cmp.Compare(a.Rank, b.Rank), cmp.Compare(a.String(), b.String()))
 		})
 		if listing := Digest(fmt.Sprint(left)); !seen[listing] {
-			seen[listing], backoff, progressed = true, polling(), time.Now()
+			seen[listing], backoff, progressed = true, relisting(), time.Now()
 		} else if time.Since(progressed) >= patience(left, reasons, listErr) {
 			return leftOver(providers.Fatal, left, reasons, listErr)
 		} else if err := backoff.Sleep(ctx); err != nil {

@@ -44,6 +44,13 @@ func (b *builder) existingSubnet(ctx context.Context) (types.Subnet, error) {
 
 // ownSubnet makes the cluster's VPC and all that it needs. A new subnet goes in the zone, or else in the first.
 func (b *builder) ownSubnet(ctx context.Context, zone string) (types.Subnet, error) {
+	if zone == "" {
+		zones, err := b.zones(ctx)
+		if err != nil {
+			return types.Subnet{}, err
+		}
+		zone = zones[0]
+	}
 	vpcID, err := b.ownVPC(ctx)
 	if err != nil {
 		return types.Subnet{}, err
@@ -55,13 +62,6 @@ func (b *builder) ownSubnet(ctx context.Context, zone string) (types.Subnet, err
 		subnets, err := b.subnets(ctx)
 		return slices.DeleteFunc(subnets, func(s types.Subnet) bool { return !b.made(s.Tags) || sdk.ToString(s.VpcId) != vpcID }), err
 	}, func() error {
-		if zone == "" {
-			zones, err := b.zones(ctx)
-			if err != nil {
-				return err
-			}
-			zone = zones[0]
-		}
 		return patiently(ctx, func() error {
 			return errorOf(b.ec2.CreateSubnet(ctx, &ec2.CreateSubnetInput{
 				VpcId: &vpcID, CidrBlock: new(b.network.OwnCIDR()), AvailabilityZone: &zone,

@@ -31,7 +31,7 @@ func (p *Provider) Power(ctx context.Context, ref providers.Ref, node string, ac
 		return c.deleteNode(ctx, s, node)
 	case providers.Stop:
 		if instance.InstanceLifecycle == types.InstanceLifecycleTypeSpot {
-			return providers.Errorf(providers.Invalid, "EC2 cannot stop %s, which is a spot machine: set the option spot = false for its group", node)
+			return cloud.CannotStopSpot(node)
 		}
 		return c.drive(ctx, node, types.InstanceStateNameStopped)
 	case providers.Reboot:

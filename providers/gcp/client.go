@@ -8,7 +8,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"sync"
 
 	compute "cloud.google.com/go/compute/apiv1"
 	"cloud.google.com/go/compute/apiv1/computepb"
@@ -24,9 +23,8 @@ import (
 // cluster is the clients of one call, and the stamp that they look for. With no stamp, listings hold everyone's.
 type cluster struct {
 	options
-	stamp providers.Stamp
-	// regionZones is asked for once.
-	regionZones func() ([]string, error)
+	stamp       providers.Stamp
+	regionZones []string
 
 	addresses *compute.AddressesClient
 	backends  *compute.RegionBackendServicesClient
@@ -60,8 +58,7 @@ func (p *Provider) open(ctx context.Context, ref providers.Ref) (*cluster, error
 	if c.Endpoint != "" {
 		with = append(with, option.WithEndpoint(strings.TrimRight(c.Endpoint, "/")))
 	}
-	c.regionZones = sync.OnceValues(func() ([]string, error) { return c.askZones(ctx) })
-	return c, errors.Join(
+	if err := errors.Join(
 		connect(ctx, &c.addresses, compute.NewAddressesRESTClient, with),
 		connect(ctx, &c.backends, compute.NewRegionBackendServicesRESTClient, with),
 		connect(ctx, &c.checks, compute.NewRegionHealthChecksRESTClient, with),
@@ -76,7 +73,11 @@ func (p *Provider) open(ctx context.Context, ref providers.Ref) (*cluster, error
 		connect(ctx, &c.snapshots, compute.NewSnapshotsRESTClient, with),
 		connect(ctx, &c.subnets, compute.NewSubnetworksRESTClient, with),
 		connect(ctx, &c.dns, dns.NewService, with),
-	)
+	); err != nil {
+		return nil, err
+	}
+	c.regionZones, err = c.askZones(ctx)
+	return c, err
 }
 
 func connect[Client any](ctx context.Context, client *Client, open func(context.Context, ...option.ClientOption) (Client, error), with []option.ClientOption) (err error) {
@@ -87,7 +88,9 @@ func connect[Client any](ctx context.Context, client *Client, open func(context.
 func (c *cluster) askZones(ctx context.Context) (zones []string, err error) {
 	region, err := c.regions.Get(ctx, &computepb.GetRegionRequest{Project: c.Project, Region: c.Region})
 	if err != nil {
-		return nil, fmt.Errorf("look up region %s of project %s: %w", c.Region, c.Project, classify(err, "compute.regions.get"))
+		// It must not pass for a cluster that is absent.
+		err = classify(err, "compute.regions.get")
+		return nil, providers.Errorf(providers.ClassOf(err), "look up region %s of project %s: %s", c.Region, c.Project, err.Error())
 	}
 	for _, link := range region.GetZones() {
 		zones = append(zones, path.Base(link))
@@ -148,7 +151,7 @@ func finish(ctx context.Context, operation *compute.Operation, permission string
 		}
 		if err := operation.Poll(ctx); err != nil && !operation.Done() {
 			// It goes on all the same, so this error must not be read as its outcome.
-			err = classify(err, "compute.zoneOperations.get")
+			err = classify(err, pollPermission(operation.Proto()))
 			return false, providers.Errorf(providers.ClassOf(err), "follow operation %s: %s", operation.Name(), err.Error())
 		}
 		return operation.Done(), nil
@@ -157,6 +160,16 @@ func finish(ctx context.Context, operation *compute.Operation, permission string
 		return err
 	}
 	return outcome(operation.Proto(), permission)
+}
+
+func pollPermission(operation *computepb.Operation) string {
+	switch {
+	case operation.GetZone() != "":
+		return "compute.zoneOperations.get"
+	case operation.GetRegion() != "":
+		return "compute.regionOperations.get"
+	}
+	return "compute.globalOperations.get"
 }
 
 // ensure makes a resource unless it exists, and refuses one that has its name but not the stamp.

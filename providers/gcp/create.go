@@ -42,7 +42,7 @@ func (b *builder) create(ctx context.Context, progress func(string)) error {
 
 // place starts a node in the first zone that has room for it. A subnet spans its region, so the address stays.
 func (b *builder) place(ctx context.Context, node providers.Node, progress func(string)) error {
-	zones, err := b.zones()
+	zones, err := b.ChooseZones(b.regionZones)
 	if err != nil {
 		return err
 	}

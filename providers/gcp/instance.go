@@ -3,6 +3,7 @@ package gcp
 import (
 	"cmp"
 	"path"
+	"strconv"
 	"strings"
 	"time"
 
@@ -21,6 +22,10 @@ const (
 )
 
 func zoneOf(resource interface{ GetZone() string }) string { return path.Base(resource.GetZone()) }
+
+func isSpot(instance *computepb.Instance) bool {
+	return instance.GetScheduling().GetProvisioningModel() == "SPOT"
+}
 
 // instance describes a node's machine. Its disks are encrypted, as all of Compute Engine's are.
 func (b *builder) instance(zone string, node providers.Node) (*computepb.Instance, error) {
@@ -69,6 +74,9 @@ func (b *builder) instance(zone string, node providers.Node) (*computepb.Instanc
 		}
 		if i == 0 {
 			disk.SourceImage = &shape.Image
+		} else {
+			// A disk's name is by default its machine's, which the boot disk has.
+			disk.DiskName = new(b.name("disk", node.Name, strconv.Itoa(i)))
 		}
 		instance.Disks = append(instance.Disks, &computepb.AttachedDisk{Boot: new(i == 0), AutoDelete: new(true), InitializeParams: disk})
 	}

@@ -30,6 +30,8 @@ func (p *Provider) Power(ctx context.Context, ref providers.Ref, node string, ac
 	switch {
 	case action == providers.Delete:
 		return c.deleteNode(ctx, s, node)
+	case action == providers.Stop && isSpot(s.instances[node]):
+		return cloud.CannotStopSpot(node)
 	case action == providers.Stop:
 		return operate(ctx, "compute.instances.stop", func(id *string) (*compute.Operation, error) {
 			return c.instances.Stop(ctx, &computepb.StopInstanceRequest{Project: c.Project, Zone: zone, Instance: name, RequestId: id})

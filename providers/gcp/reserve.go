@@ -11,10 +11,10 @@ import (
 	"orchestrator/providers"
 )
 
-// Of two rules that match, the one with the lower number wins.
+// Of two rules that match, the one with the lower number wins. A network's own rules have 1000 unless they say otherwise.
 const (
-	allowPriority = 1000
-	denyPriority  = 1001
+	allowPriority = 900
+	denyPriority  = 901
 )
 
 // builder makes what a request asks for and the cloud does not have yet.
@@ -28,7 +28,7 @@ type builder struct {
 }
 
 func (b *builder) reserve(ctx context.Context) error {
-	if _, err := b.zones(); err != nil {
+	if _, err := b.ChooseZones(b.regionZones); err != nil {
 		return err
 	}
 	subnet := b.ownSubnet
@@ -64,14 +64,6 @@ func (b *builder) reserve(ctx context.Context) error {
 		return err
 	}
 	return b.syncNames(ctx, b.state)
-}
-
-func (c *cluster) zones() ([]string, error) {
-	zones, err := c.regionZones()
-	if err != nil {
-		return nil, err
-	}
-	return c.ChooseZones(zones)
 }
 
 func (b *builder) ownSubnet(ctx context.Context) (cidr string, err error) {

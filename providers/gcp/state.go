@@ -115,6 +115,9 @@ func machineOf(address *computepb.Address, instance *computepb.Instance) cloud.M
 	machine.State = providers.Stopped
 	if slices.Contains([]string{"PENDING", "PROVISIONING", "STAGING", "RUNNING", "REPAIRING"}, instance.GetStatus()) {
 		machine.State = providers.Running
+	} else if isSpot(instance) {
+		// One that is taken back stops first, and is deleted only later. Power never stops one.
+		machine.State = providers.Lost
 	}
 	for _, card := range instance.GetNetworkInterfaces() {
 		for _, access := range card.GetAccessConfigs() {
@@ -147,13 +150,9 @@ func (c *cluster) labelled() *string {
 
 // inZones lists each zone by itself. An aggregated listing leaves out a zone that is down, and its machines would look lost.
 func inZones[T any](c *cluster, list func(zone string) ([]T, error)) ([]T, error) {
-	zones, err := c.regionZones()
-	if err != nil {
-		return nil, err
-	}
 	var mutex sync.Mutex
 	var all []T
-	err = cloud.Each(zones, func(zone string) error {
+	err := cloud.Each(c.regionZones, func(zone string) error {
 		items, err := list(zone)
 		mutex.Lock()
 		defer mutex.Unlock()
