@@ -65,5 +65,10 @@ test-integration: build
 	  echo "== $$group took $$(($$(date +%s) - began)) s"; \
 	done; test -z "$$failed" || { echo "failed:$$failed" >&2; exit 1; }
 
+# Makes real machines on a real account: see docs/providers/aws.md and gcp.md.
+.PHONY: test-account
+test-account: build
+	PATH="$(CURDIR)/bin:$$PATH" go test -tags integration -count=1 -timeout 0 -v ./test/account
+
 clean:
 	rm -rf bin dist

@@ -27,6 +27,18 @@ variable "emulated" {
   default     = false
 }
 
+variable "allowed_cidrs" {
+  description = "On a cloud, who may reach the nodes: this machine's public address, as [\"203.0.113.7/32\"]."
+  type        = list(string)
+  default     = []
+}
+
+variable "cloud_options" {
+  description = "More options for provider aws or gcp, such as { region = \"eu-west-1\", spot = true }."
+  type        = any
+  default     = {}
+}
+
 variable "project" {
   description = "The Google Cloud project, for provider gcp."
   type        = string
@@ -46,8 +58,12 @@ provider "libvirt" {
   options  = { uri = "qemu:///session" }
 }
 
+provider "aws" {
+  options = merge({ region = "us-east-1", allowed_cidrs = var.allowed_cidrs }, var.cloud_options)
+}
+
 provider "gcp" {
-  options = { project = var.project }
+  options = merge({ project = var.project, region = "us-east1", allowed_cidrs = var.allowed_cidrs }, var.cloud_options)
 }
 
 job "upgrade" {
