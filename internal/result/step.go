@@ -35,8 +35,16 @@ func (id StepID) Folder() string {
 	if id.Attempt > 1 {
 		parts = append(parts, "attempt"+strconv.Itoa(id.Attempt))
 	}
-	return strings.Join(parts, "@")
+	name := strings.Join(parts, "@")
+	if len(name) > longestFolder {
+		digest := digestOf(name)
+		return name[:longestFolder-len(digest)-1] + "@" + digest
+	}
+	return name
 }
+
+// longestFolder is what the usual file systems allow for one name.
+const longestFolder = 255
 
 // Log returns the path of the step's log, below the job's folder.
 func (id StepID) Log() string { return path.Join("artifacts", id.Folder(), "build-log.txt") }
