@@ -27,6 +27,8 @@ type Server struct {
 	Tokens  []Token
 	Sources []Source
 	GitHub  *GitHub
+	// Fleet is nil for a server that runs its jobs itself.
+	Fleet *Fleet
 	// Notify holds the URLs that are told when a periodic job starts or stops failing.
 	Notify []Credential
 }
@@ -42,6 +44,8 @@ type Credential struct {
 type Token struct {
 	Credential
 	ReadOnly bool
+	// Apply lets it submit any pipeline, and so use all the lab's secrets.
+	Apply bool
 }
 
 // Source is a pipeline that the server follows. Exactly one of Git and Folder is set.
@@ -73,9 +77,10 @@ var serverSchema = &schema{
 	blocks: valueSchemas.with(schemas{
 		"secret":   pipelineSchema.blocks["secret"],
 		"provider": pipelineSchema.blocks["provider"],
-		"token":    named("env file read_only", nil),
+		"token":    named("env file read_only apply", nil),
 		"source":   named("git folder branch path vars var_files poll github rehearse", nil),
 		"github":   unnamed("api token_env token_file app_id key_env key_file webhook_secret_env webhook_secret_file", nil),
+		"fleet":    fleetSchema,
 		"notify":   named("url url_env url_file", nil),
 	}),
 }

@@ -37,13 +37,16 @@ func (l *loader) server(path string) *Server {
 		case "token":
 			l.declarations.claim(b, b.kind, b.label)
 			b.exactlyOne("env", "file")
-			config.Tokens = append(config.Tokens, Token{b.credential(b.label, "", config), b.flag("read_only")})
+			config.Tokens = append(config.Tokens, Token{b.credential(b.label, "", config), b.flag("read_only"), b.flag("apply")})
 		case "notify":
 			l.declarations.claim(b, b.kind, b.label)
 			b.exactlyOne("url", "url_env", "url_file")
 			target := b.credential(b.label, "url_", config)
 			target.Value = b.webAddress("url")
 			config.Notify = append(config.Notify, target)
+		case "fleet":
+			l.declarations.single(b)
+			config.Fleet = b.readFleet(config)
 		case "github":
 			l.declarations.single(b)
 			config.GitHub = b.readGitHub(config)

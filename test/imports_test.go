@@ -47,10 +47,12 @@ var arrows = map[string]string{
 	"internal/history":    "pipelines internal/result internal/artifact internal/store",
 	"internal/engine": `pipelines providers internal/result internal/check internal/pluginhost internal/secret internal/site
 		internal/job internal/run internal/store internal/artifact internal/upload internal/report internal/history internal/tree`,
-	"internal/git":      "",
-	"internal/github":   "",
-	"internal/rehearse": "pipelines",
-	"internal/server": `hcl pipelines internal/result internal/store internal/engine internal/history internal/report internal/tree
+	"internal/git":        "",
+	"internal/github":     "",
+	"internal/rehearse":   "pipelines",
+	"internal/submission": "pipelines internal/result",
+	"internal/fleet":      "pipelines internal/result internal/store internal/engine internal/job internal/run internal/site internal/tree",
+	"internal/server": `internal/submission internal/job hcl pipelines internal/result internal/store internal/engine internal/history internal/report internal/tree
 		internal/git internal/github internal/rehearse internal/schedule`,
 	"internal/cli": "hcl images pipelines/... providers internal/...",
 }

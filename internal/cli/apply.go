@@ -72,6 +72,7 @@ func (f *runFlags) spec(path string) (spec store.Spec, err error) {
 func (a *app) applyCommand() *cobra.Command {
 	var planning planFlags
 	var running runFlags
+	var remote serverFlags
 	command := &cobra.Command{
 		Use:   "apply PATH",
 		Short: "Run a pipeline, and leave nothing behind",
@@ -91,6 +92,9 @@ func (a *app) applyCommand() *cobra.Command {
 				return err
 			}
 			spec.Rerun = a.rerun(spec.Pipeline, planning)
+			if command.Flags().Changed("server") {
+				return a.applyOnServer(command.Context(), remote, planning, spec, running.asJSON)
+			}
 			plugins := pluginhost.New()
 			defer plugins.Close()
 			plan, err := a.loadPlan(command.Context(), plugins, args[0], planning)
@@ -102,6 +106,7 @@ func (a *app) applyCommand() *cobra.Command {
 	}
 	planning.register(command)
 	running.register(command)
+	remote.register(command)
 	return command
 }
 

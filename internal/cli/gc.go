@@ -144,8 +144,8 @@ func (a *app) cleanupWatcher(signals *signals) engine.Watcher {
 	}}
 }
 
-func (a *app) reportCleanup(signals *signals, findings []engine.Finding, err error, dryRun, asJSON bool) error {
-	left := 0
+// describeFindings also counts what is left.
+func describeFindings(findings []engine.Finding, dryRun bool) (_ string, left int) {
 	var lines strings.Builder
 	for _, finding := range findings {
 		verb, detail := "cleaned up", finding.Why
@@ -157,13 +157,18 @@ func (a *app) reportCleanup(signals *signals, findings []engine.Finding, err err
 		}
 		fmt.Fprintf(&lines, "%s %s: %s\n", verb, describeFinding(finding), result.OneLine(detail))
 	}
+	return lines.String(), left
+}
+
+func (a *app) reportCleanup(signals *signals, findings []engine.Finding, err error, dryRun, asJSON bool) error {
+	lines, left := describeFindings(findings, dryRun)
 	if asJSON {
 		err = errors.Join(err, printJSON(a.stdout, struct {
 			DryRun   bool             `json:"dry_run"`
 			Findings []engine.Finding `json:"findings"`
 		}{dryRun, append([]engine.Finding{}, findings...)}))
 	} else if err == nil || len(findings) > 0 {
-		fmt.Fprint(a.stdout, cmp.Or(lines.String(), "nothing to clean up\n"))
+		fmt.Fprint(a.stdout, cmp.Or(lines, "nothing to clean up\n"))
 	}
 	switch {
 	case err != nil:

@@ -11,7 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"orchestrator/internal/engine"
+	"orchestrator/internal/pluginhost"
 	"orchestrator/internal/site"
+	"orchestrator/internal/store"
 	"orchestrator/providers"
 )
 
@@ -69,12 +71,27 @@ func (a *app) nodeCommand() *cobra.Command {
 }
 
 func (a *app) withNode(ctx context.Context, id, job, node string, work func(*site.Site) error) error {
-	return a.withRun(ctx, id, func(_ *engine.Engine, run *engine.Run) error {
+	visit := func(_ *engine.Engine, run *engine.Run) error {
 		visited, err := run.Visit(ctx, job, node)
 		if err != nil {
 			return err
 		}
 		defer visited.Close()
 		return work(visited)
-	})
+	}
+	dir, err := a.stateDir()
+	if err != nil {
+		return err
+	}
+	folder := store.OpenFleetFolder(dir)
+	if folder == nil {
+		return a.withRun(ctx, id, visit)
+	}
+	e := &engine.Engine{Store: &store.Store{Folder: folder}, Plugins: pluginhost.New(), Inherit: os.Environ()}
+	defer e.Plugins.Close()
+	run, err := e.OpenVisit(id, job)
+	if err == nil {
+		err = visit(e, run)
+	}
+	return asUsage(err)
 }

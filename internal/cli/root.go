@@ -10,6 +10,8 @@ import (
 	"runtime"
 
 	"github.com/spf13/cobra"
+
+	"orchestrator/internal/fleet"
 )
 
 // app is what every command shares.
@@ -17,13 +19,18 @@ type app struct {
 	stdout, stderr io.Writer
 	// state is the value of --state.
 	state string
+	// dial is nil in the program that is built without Temporal.
+	dial fleet.Dial
 }
 
 // Main runs the process's command line and returns its exit code.
-func Main() (code int) {
+func Main() int { return MainWith(nil) }
+
+// MainWith is Main for a program that can reach a fleet's broker.
+func MainWith(dial fleet.Dial) (code int) {
 	// This is never touched, and so takes no memory. It keeps the collector from running every few megabytes while the heap is small.
 	defer runtime.KeepAlive(make([]byte, 16<<20))
-	a := &app{stdout: os.Stdout, stderr: os.Stderr}
+	a := &app{stdout: os.Stdout, stderr: os.Stderr, dial: dial}
 	defer func() {
 		if cause := recover(); cause != nil {
 			code = a.exit(fmt.Errorf("internal error: %v\nplease report it, and run `orchestrator gc` to remove what may be left", cause))

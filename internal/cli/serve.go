@@ -15,12 +15,11 @@ import (
 
 	"orchestrator/hcl"
 	"orchestrator/internal/engine"
-	"orchestrator/internal/pluginhost"
 	"orchestrator/internal/server"
 )
 
 func (a *app) serverCommands() []*cobra.Command {
-	return []*cobra.Command{a.rehearseCommand(), a.scheduleCommand(), a.serveCommand()}
+	return []*cobra.Command{a.rehearseCommand(), a.scheduleCommand(), a.serveCommand(), a.workerCommand(), a.fleetCommand()}
 }
 
 type serveFlags struct {
@@ -39,9 +38,7 @@ A first SIGTERM or Ctrl-C starts nothing new and waits for the runs. A second ab
 		Example: "  orchestrator serve server.hcl\n  orchestrator serve server.hcl --check",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(command *cobra.Command, args []string) error {
-			return a.withEngineFor(command.Context(), args[0], flags, func(e *engine.Engine, config *hcl.Server) error {
-				return a.serve(command.Context(), e, config, flags)
-			})
+			return a.startServing(command.Context(), args[0], flags)
 		},
 	}
 	flags.registerVars(command)
@@ -51,12 +48,14 @@ A first SIGTERM or Ctrl-C starts nothing new and waits for the runs. A second ab
 	return command
 }
 
-// withEngineFor reads a server's configuration, and only then opens the store.
-func (a *app) withEngineFor(ctx context.Context, path string, flags serveFlags, work func(*engine.Engine, *hcl.Server) error) error {
-	plugins := pluginhost.New()
-	config, diagnostics := hcl.LoadServer(path, flags.options(ctx, plugins))
-	// These plugins were started with the server's credentials still in the environment.
-	plugins.Close()
+// startServing reads a server's configuration, and only then opens the store.
+func (a *app) startServing(ctx context.Context, path string, flags serveFlags) error {
+	config, diagnostics := a.loadServer(ctx, path, flags.planFlags)
+	if config != nil && config.Fleet != nil && !flags.check {
+		if err := a.becomeFleetProgram(); err != nil {
+			return err
+		}
+	}
 	if err := a.printDiagnostics(diagnostics); err != nil {
 		return err
 	}
@@ -65,18 +64,33 @@ func (a *app) withEngineFor(ctx context.Context, path string, flags serveFlags, 
 		return err
 	}
 	config.Listen = cmp.Or(flags.listen, config.Listen)
-	return a.withEngine(ctx, func(e *engine.Engine) error { return work(e, config) })
+	log := a.logger(flags.asJSON)
+	if config.Fleet != nil {
+		return a.serveFleet(ctx, config, log)
+	}
+	return a.withEngine(ctx, func(e *engine.Engine) error { return a.serve(ctx, e, &server.Local{Engine: e, Log: log}, config, log) })
 }
 
-func (a *app) serve(ctx context.Context, e *engine.Engine, config *hcl.Server, flags serveFlags) error {
-	log := slog.New(slog.NewTextHandler(a.stderr, nil))
-	if flags.asJSON {
-		log = slog.New(slog.NewJSONHandler(a.stderr, nil))
+func (a *app) logger(asJSON bool) *slog.Logger {
+	if asJSON {
+		return slog.New(slog.NewJSONHandler(a.stderr, nil))
 	}
-	draining, abort, stop := a.catchServerSignals(ctx, log)
+	return slog.New(slog.NewTextHandler(a.stderr, nil))
+}
+
+func (a *app) serve(ctx context.Context, e *engine.Engine, executor server.Executor, config *hcl.Server, log *slog.Logger) error {
+	words := [3]string{
+		"stopping once the runs have ended; signal again to abort them",
+		"aborting the runs and tearing them down; signal again to leave at once",
+		"leaving without cleaning up; the next start, or `" + a.advice("gc") + "`, does that",
+	}
+	if config.Fleet != nil {
+		words[0], words[2] = "stopping; the jobs go on, and the next server sees their runs through", "leaving at once"
+	}
+	draining, abort, stop := a.catchServerSignals(ctx, log, words)
 	defer stop()
 	s, err := server.New(server.Options{
-		Config: config, Store: e.Store, Executor: &server.Local{Engine: e, Log: log}, Log: log,
+		Config: config, Store: e.Store, Executor: executor, Log: log,
 		Planning: func(ctx context.Context) hcl.Options { return planFlags{}.options(ctx, e.Plugins) },
 	})
 	if _, refused := errors.AsType[*server.ConfigError](err); refused {
@@ -89,8 +103,8 @@ func (a *app) serve(ctx context.Context, e *engine.Engine, config *hcl.Server, f
 	return s.Run(draining, abort)
 }
 
-// catchServerSignals ends the context on the first signal, closes abort on the second, and leaves on the third.
-func (a *app) catchServerSignals(ctx context.Context, log *slog.Logger) (_ context.Context, abort chan struct{}, stop func()) {
+// catchServerSignals ends the context on the first signal, closes abort on the second, and leaves on the third. It logs words for each.
+func (a *app) catchServerSignals(ctx context.Context, log *slog.Logger, words [3]string) (_ context.Context, abort chan struct{}, stop func()) {
 	ctx, drain := context.WithCancel(ctx)
 	abort = make(chan struct{})
 	caught := make(chan os.Signal, 8)
@@ -105,13 +119,13 @@ func (a *app) catchServerSignals(ctx context.Context, log *slog.Logger) (_ conte
 			last = time.Now()
 			switch count++; count {
 			case 1:
-				log.Info("stopping once the runs have ended; signal again to abort them")
+				log.Info(words[0])
 				drain()
 			case 2:
-				log.Info("aborting the runs and tearing them down; signal again to leave at once")
+				log.Info(words[1])
 				close(abort)
 			default:
-				log.Warn("leaving without cleaning up; the next start, or `" + a.advice("gc") + "`, does that")
+				log.Warn(words[2])
 				os.Exit(exitAborted)
 			}
 		}

@@ -26,6 +26,11 @@ type signals struct {
 }
 
 func (a *app) catchSignals(ctx context.Context) *signals {
+	return a.catchSignalsThen(ctx, fmt.Sprintf("leaving without cleaning up: run `%s` to destroy what is left", a.advice("gc")))
+}
+
+// catchSignalsThen takes what to say on leaving.
+func (a *app) catchSignalsThen(ctx context.Context, farewell string) *signals {
 	ctx, abort := context.WithCancel(ctx)
 	s := &signals{ctx: ctx, hurry: make(chan struct{})}
 	caught, done := make(chan os.Signal, 8), make(chan struct{})
@@ -62,7 +67,7 @@ func (a *app) catchSignals(ctx context.Context) *signals {
 				if progress := s.progress.Load(); progress != nil {
 					(*progress).Close()
 				}
-				fmt.Fprintf(a.stderr, "leaving without cleaning up: run `%s` to destroy what is left\n", a.advice("gc"))
+				fmt.Fprintln(a.stderr, farewell)
 				os.Exit(exitAborted)
 			}
 		}

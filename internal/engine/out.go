@@ -21,6 +21,9 @@ func runIn(out string) string {
 	return strings.TrimSpace(string(id))
 }
 
+// HoldsResults reports whether a folder holds a run's results.
+func HoldsResults(dir string) bool { return runIn(dir) != "" }
+
 // checkOut refuses a folder in which the run would overwrite anything but an ended run's results.
 func checkOut(folder *store.Folder, out string, jobs []string) error {
 	info, err := os.Stat(out)

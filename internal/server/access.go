@@ -18,6 +18,7 @@ type token struct {
 	name     string
 	digest   [sha256.Size]byte
 	readOnly bool
+	mayApply bool
 }
 
 // session is what a browser keeps in place of a token. It only ever reads, so no other site can act through it.

@@ -113,6 +113,11 @@ func (s *Server) cancelRun(w http.ResponseWriter, r *http.Request) error {
 	if launch.Cancel == "" {
 		return refuse(http.StatusConflict, "run %s has already ended: it %s", id, launch.Status.Past())
 	}
+	if r.URL.Query().Get("hurry") == "true" {
+		if err := s.executor.Hurry(r.Context(), id); err != nil {
+			return err
+		}
+	}
 	return reply(w, http.StatusAccepted, launch)
 }
 

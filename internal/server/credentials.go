@@ -65,6 +65,15 @@ func (v *vault) close() error {
 	return errors.Join(append(v.problems, concealProcess())...)
 }
 
+// ReadCredentials returns the texts of credentials, and takes their variables out of the environment.
+func ReadCredentials(credentials ...hcl.Credential) (texts []string, err error) {
+	var v vault
+	for _, credential := range credentials {
+		texts = append(texts, v.read(credential))
+	}
+	return texts, v.close()
+}
+
 func (s *Server) readCredentials() error {
 	var v vault
 	tokens := s.config.Tokens
@@ -73,7 +82,7 @@ func (s *Server) readCredentials() error {
 		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 			v.problems = append(v.problems, store.WritePrivate(path, []byte(rand.Text()+"\n")))
 		}
-		tokens = []hcl.Token{{Credential: hcl.Credential{Name: "admin", File: path}}}
+		tokens = []hcl.Token{{Credential: hcl.Credential{Name: "admin", File: path}, Apply: true}}
 		s.log.Info("the configuration has no token block, so the server keeps a token of its own", "file", path)
 	}
 	for _, config := range tokens {
@@ -83,7 +92,7 @@ func (s *Server) readCredentials() error {
 		if value != "" && len(value) < shortestToken {
 			v.problems = append(v.problems, fmt.Errorf("token %s has fewer than %d characters: make one with `openssl rand -hex 32`", name, shortestToken))
 		}
-		s.tokens = append(s.tokens, token{name, sha256.Sum256([]byte(value)), config.ReadOnly})
+		s.tokens = append(s.tokens, token{name, sha256.Sum256([]byte(value)), config.ReadOnly, config.Apply})
 	}
 	s.targets = map[string]string{}
 	for _, config := range s.config.Notify {

@@ -22,11 +22,15 @@ type Executor interface {
 	// Cancel aborts a run without waiting. The server that executes the run calls it, before or during
 	// Execute, and again until that returns.
 	Cancel(ctx context.Context, id string) error
+	// Hurry makes the jobs of a cancelled run skip collecting.
+	Hurry(ctx context.Context, id string) error
 	// Logs writes the progress and output of one job, or of all if job is empty. With follow it
 	// returns only when there is no more to come.
 	Logs(ctx context.Context, id, job string, follow bool, to io.Writer) error
 	// Open opens a file or a folder among a run's results. name satisfies fs.ValidPath.
 	Open(ctx context.Context, id, name string) (fs.File, error)
+	// Results returns a folder that holds all of a run's results until it is released.
+	Results(ctx context.Context, id string) (dir string, release func(), err error)
 	// Collect tears down what is orphaned or expired, except in the runs that a server is going to resume.
 	Collect(ctx context.Context, spared func(id string) bool) error
 	// Forget drops an ended run with its results. It reports false for one that still holds something.

@@ -141,7 +141,7 @@ func (s *Server) admit(ctx context.Context, launch store.Launch) error {
 	}
 	spec := store.Spec{
 		Pipeline: filepath.Join(from.Name, from.Path), Trigger: result.Trigger{Type: result.Periodic, Refs: launch.Refs},
-		Parallel: jobsAtOnce, Upload: s.config.Upload,
+		Root: dir, Parallel: jobsAtOnce, Upload: s.config.Upload,
 	}
 	if launch.Pull().Number != 0 {
 		spec.Trigger.Type = result.Presubmit

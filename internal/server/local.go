@@ -28,8 +28,10 @@ type Local struct {
 }
 
 type localRun struct {
-	ctx   context.Context
-	abort context.CancelFunc
+	ctx      context.Context
+	abort    context.CancelFunc
+	hurry    chan struct{}
+	hurrying sync.Once
 	// admitted is held from Admit to Execute, so that no gc takes it for an orphan.
 	admitted *engine.Run
 }
@@ -42,7 +44,7 @@ func (l *Local) run(id string) *localRun {
 	}
 	if l.runs[id] == nil {
 		ctx, abort := context.WithCancel(context.Background())
-		l.runs[id] = &localRun{ctx: ctx, abort: abort}
+		l.runs[id] = &localRun{ctx: ctx, abort: abort, hurry: make(chan struct{})}
 	}
 	return l.runs[id]
 }
@@ -79,13 +81,28 @@ func (l *Local) Execute(ctx context.Context, id string, notify func(result.Event
 		outcome, err := run.Outcome(ctx)
 		return outcome.Run, err
 	}
-	return run.Execute(local.ctx, engine.Watcher{Notify: notify}).Run, nil
+	return run.Execute(local.ctx, engine.Watcher{Notify: notify, Hurry: local.hurry}).Run, nil
 }
 
 // Cancel implements Executor.
 func (l *Local) Cancel(_ context.Context, id string) error {
 	l.run(id).abort()
 	return nil
+}
+
+// Hurry implements Executor.
+func (l *Local) Hurry(_ context.Context, id string) error {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if local := l.runs[id]; local != nil {
+		local.hurrying.Do(func() { close(local.hurry) })
+	}
+	return nil
+}
+
+// Results implements Executor.
+func (l *Local) Results(_ context.Context, id string) (string, func(), error) {
+	return l.Engine.Store.ResultsDir(id), func() {}, nil
 }
 
 // Logs implements Executor.

@@ -42,14 +42,17 @@ func (s *Server) maintain(ctx context.Context) error {
 
 // unfinished reports whether a server is still to see a run through. In doubt it says yes.
 func (s *Server) unfinished(ctx context.Context, id string) bool {
+	if _, submitting := s.submitting.Load(id); submitting {
+		return true
+	}
 	launch, err := s.store.Ledger().Launch(ctx, id)
 	return !errors.Is(err, store.ErrNoRun) && launch.Finished.IsZero()
 }
 
-// removeCheckout leaves that of a run whose teardown may have to be tried again.
+// removeCheckout leaves that of a run whose teardown may have to be tried again here.
 func (s *Server) removeCheckout(ctx context.Context, id string) error {
 	run, err := s.store.Run(ctx, id)
-	if run.Settled || errors.Is(err, store.ErrNoRun) {
+	if run.Settled || s.store.Shared() || errors.Is(err, store.ErrNoRun) {
 		return tree.Remove(s.checkout(id))
 	}
 	return err

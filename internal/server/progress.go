@@ -33,11 +33,15 @@ func (f *follower) notify(event result.Event) {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
 	job, known := f.jobs[event.Job]
-	if !known || !job.Finished.IsZero() || job.Status == event.Status && job.Stage == event.Stage {
+	stall := ""
+	if event.Stalled {
+		stall = event.Text
+	}
+	if !known || !job.Finished.IsZero() || job.Status == event.Status && job.Stage == event.Stage && job.Message == stall {
 		return
 	}
 	judged := job.Status != event.Status
-	job.Status, job.Stage = event.Status, event.Stage
+	job.Status, job.Stage, job.Message = event.Status, event.Stage, stall
 	switch job.Status {
 	case result.Pending:
 	case result.Running:

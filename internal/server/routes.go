@@ -40,6 +40,9 @@ func (s *Server) routes() http.Handler {
 		"POST /api/v1/runs":             s.changing(s.startRun),
 		"GET /api/v1/runs/{id}":         s.reading(s.getRun),
 		"GET /api/v1/runs/{id}/logs":    s.reading(s.getLogs),
+		"GET /api/v1/runs/{id}/events":  s.reading(s.getEvents),
+		"GET /api/v1/runs/{id}/results": s.reading(s.getResults),
+		"POST /api/v1/apply":            s.changing(s.apply),
 		"POST /api/v1/runs/{id}/cancel": s.changing(s.cancelRun),
 	} {
 		mux.HandleFunc(pattern, s.answering(handle))

@@ -15,6 +15,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -63,6 +64,8 @@ type Server struct {
 	// planners has a place for each checkout that may be planned at once.
 	planners chan struct{}
 	draining atomic.Bool
+	// submitting holds the ids of the runs that are being submitted, and have no launch yet.
+	submitting sync.Map
 }
 
 // ConfigError says that the server cannot start as it is configured.

@@ -1,0 +1,57 @@
+package fleet
+
+import (
+	"io/fs"
+	"path"
+	"strings"
+
+	"orchestrator/internal/engine"
+	"orchestrator/internal/site"
+	"orchestrator/internal/store"
+)
+
+// The names of areas. They are stored: never change one. The private ones are dropped when their run holds nothing any more.
+const (
+	privateAreas = "private/"
+	sourcesArea  = privateAreas + "sources"
+	checkoutArea = privateAreas + "checkout"
+	siteAreas    = privateAreas + "site/"
+	outputAreas  = privateAreas + "output/"
+	// resultAreas alone is the area of the run's own files.
+	resultAreas = "results/"
+)
+
+// largestResult is the size above which an artifact is left to the bucket, if the run has one.
+const largestResult = 32 << 20
+
+// Fleet is what every process of a fleet works with.
+type Fleet struct {
+	Engine *engine.Engine
+	Broker Broker
+	Key    Key
+}
+
+func (f Fleet) mirror(run, area, dir string) *mirror {
+	return newMirror(f.Engine.Store, f.Key, store.Area{Run: run, Name: area}, dir)
+}
+
+func (f Fleet) siteOf(run, job, dir string) *mirror {
+	m := f.mirror(run, siteAreas+job, dir).only(site.Travels)
+	m.followsLinks = true
+	return m
+}
+
+func (f Fleet) resultsOf(run store.Run, job, dir string) *mirror {
+	m := f.mirror(run.ID, resultAreas+job, dir)
+	m.travels = func(name string, _ fs.FileMode, size int64) bool {
+		return size <= largestResult || run.Upload == "" || site.IsLog(name) || strings.HasPrefix(path.Base(name), "junit")
+	}
+	return m
+}
+
+// summaryOf holds the files at the top of a run's results.
+func (f Fleet) summaryOf(run, dir string) *mirror {
+	m := f.mirror(run, resultAreas, dir)
+	m.travels = func(_ string, mode fs.FileMode, _ int64) bool { return mode.IsRegular() }
+	return m
+}

@@ -1,0 +1,118 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"path"
+	"sync"
+	"time"
+
+	"orchestrator/internal/result"
+	"orchestrator/internal/run"
+	"orchestrator/internal/store"
+	"orchestrator/internal/tree"
+	"orchestrator/pipelines"
+)
+
+// Executor is a server's side of a fleet. It keeps nothing that another server could not do without.
+type Executor struct {
+	Fleet
+	// Patience is how long a job waits while no worker can take it.
+	Patience time.Duration
+	Log      *slog.Logger
+
+	mutex  sync.Mutex
+	copies map[string]*resultsCopy
+}
+
+// Coordinate takes part in routing the jobs of workers that fall silent, until it is stopped.
+func (x *Executor) Coordinate() (stop func(), err error) { return x.Broker.Coordinate(x.route) }
+
+// Admit stores a run with its sources and its checkout.
+func (x *Executor) Admit(ctx context.Context, id string, plan *pipelines.Plan, spec store.Spec) error {
+	db := x.Engine.Store
+	if err := db.DropUnready(ctx, id); err != nil {
+		return err
+	}
+	admitted, err := x.Engine.AdmitOnce(ctx, id, plan, spec)
+	if admitted == nil || err != nil {
+		return err
+	}
+	defer admitted.Close()
+	err = x.mirror(id, sourcesArea, admitted.Places("").Sources).push(ctx, db, false)
+	if err == nil && spec.Root != "" {
+		err = x.mirror(id, checkoutArea, spec.Root).only(func(name string) bool { return path.Base(name) != ".git" }).push(ctx, db, false)
+	}
+	if err == nil {
+		err = db.MarkReady(ctx, id)
+	}
+	return errors.Join(err, tree.Remove(db.WorkDir(id)))
+}
+
+// Execute hands out a run's jobs, and concludes it when all have ended. When the context ends, the
+// jobs that have begun go on, and another server can take up the rest.
+func (x *Executor) Execute(ctx context.Context, id string, notify func(result.Event)) (result.Run, error) {
+	opened, err := x.Engine.Open(ctx, id)
+	if err != nil {
+		return result.Run{}, err
+	}
+	if opened.Status == result.Running {
+		var plans []pipelines.Job
+		for _, name := range opened.JobNames() {
+			plans = append(plans, *opened.Plan(name))
+		}
+		s := x.supervise(opened, notify)
+		if err := s.during(ctx, func(ctx context.Context) { run.Jobs(ctx, plans, opened.Parallel, s) }); err != nil {
+			return result.Run{}, err
+		}
+	}
+	return x.conclude(ctx, id)
+}
+
+// conclude writes a run's result and report. It may be repeated, and is after a cleanup.
+func (x *Executor) conclude(ctx context.Context, id string) (result.Run, error) {
+	db := x.Engine.Store
+	opened, err := x.Engine.Open(ctx, id)
+	if err != nil {
+		return result.Run{}, err
+	}
+	stops, err := db.Stops(ctx, id)
+	if err != nil {
+		return result.Run{}, err
+	}
+	copied, release := x.copyOf(opened.Run)
+	defer release()
+	if err := copied.refresh(ctx, opened.JobNames()...); err != nil {
+		return result.Run{}, err
+	}
+	copied.summary.mutex.Lock()
+	outcome := opened.Conclude(ctx, opened.Status == result.Running && stops[id] > store.GoOn)
+	err = x.summaryOf(id, opened.Out).push(ctx, db, false)
+	copied.summary.mutex.Unlock()
+	if err != nil {
+		return result.Run{}, err
+	}
+	if stored, err := db.Run(ctx, id); err != nil || !stored.Settled {
+		return outcome.Run, err
+	}
+	return outcome.Run, db.DropAreas(ctx, id, privateAreas)
+}
+
+// Cancel aborts a run's jobs, wherever they are.
+func (x *Executor) Cancel(ctx context.Context, id string) error {
+	return x.Engine.Store.StopRun(ctx, id, store.Abort)
+}
+
+// Hurry aborts a run's jobs, and has them skip collecting.
+func (x *Executor) Hurry(ctx context.Context, id string) error {
+	return x.Engine.Store.StopRun(ctx, id, store.Hurry)
+}
+
+// Forget drops an ended run with its results. It reports false for one that still holds something.
+func (x *Executor) Forget(ctx context.Context, id string) (bool, error) {
+	if _, err := x.Engine.Store.Run(ctx, id); errors.Is(err, store.ErrNoRun) {
+		return true, nil
+	}
+	return x.Engine.Forget(ctx, id)
+}

@@ -1,0 +1,147 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"orchestrator/internal/store"
+	"orchestrator/internal/tree"
+)
+
+// copyKept is how long a server keeps its copy of results that nobody reads.
+const copyKept = 10 * time.Minute
+
+// resultsCopy is a run's results in the server's own folder, fetched as they are asked for.
+type resultsCopy struct {
+	fleet   Fleet
+	run     store.Run
+	dir     string
+	summary *mirror
+	// users and used are guarded by the Executor's mutex.
+	users int
+	used  time.Time
+
+	mutex sync.Mutex
+	jobs  map[string]*mirror
+}
+
+func (x *Executor) copyOf(run store.Run) (_ *resultsCopy, release func()) {
+	x.mutex.Lock()
+	defer x.mutex.Unlock()
+	copied := x.copies[run.ID]
+	if copied == nil {
+		dir := x.Engine.Store.ResultsDir(run.ID)
+		// What an earlier process fetched may since have been masked or removed.
+		_ = tree.Remove(dir)
+		copied = &resultsCopy{fleet: x.Fleet, run: run, dir: dir, summary: x.summaryOf(run.ID, dir), jobs: map[string]*mirror{}}
+		if x.copies == nil {
+			x.copies = map[string]*resultsCopy{}
+		}
+		x.copies[run.ID] = copied
+	}
+	copied.users++
+	return copied, func() {
+		x.mutex.Lock()
+		defer x.mutex.Unlock()
+		copied.users, copied.used = copied.users-1, time.Now()
+	}
+}
+
+func (c *resultsCopy) refresh(ctx context.Context, jobs ...string) error {
+	for _, job := range jobs {
+		c.mutex.Lock()
+		if c.jobs[job] == nil {
+			c.jobs[job] = c.fleet.resultsOf(c.run, job, filepath.Join(c.dir, job))
+		}
+		m := c.jobs[job]
+		c.mutex.Unlock()
+		if err := m.pull(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (x *Executor) dropCopies() (err error) {
+	x.mutex.Lock()
+	defer x.mutex.Unlock()
+	for id, copied := range x.copies {
+		if copied.users == 0 && time.Since(copied.used) > copyKept {
+			delete(x.copies, id)
+		}
+	}
+	entries, _ := os.ReadDir(x.Engine.Store.ResultsDir("")) // no folder, no copies
+	for _, entry := range entries {
+		// A run that is being admitted has a new folder.
+		if info, gone := entry.Info(); gone == nil && x.copies[entry.Name()] == nil && time.Since(info.ModTime()) > copyKept {
+			err = errors.Join(err, tree.Remove(x.Engine.Store.ResultsDir(entry.Name())))
+		}
+	}
+	return err
+}
+
+// Logs writes the progress and output of one job, or of all if job is empty.
+func (x *Executor) Logs(ctx context.Context, id, job string, follow bool, to io.Writer) error {
+	run, err := x.Engine.Open(ctx, id)
+	if err != nil {
+		return err
+	}
+	jobs := run.JobNames()
+	if job != "" {
+		if jobs = []string{job}; run.CheckJob(job) != nil {
+			return run.CheckJob(job)
+		}
+	}
+	copied, release := x.copyOf(run.Run)
+	defer release()
+	run.Refresh = func(ctx context.Context, job string) error { return copied.refresh(ctx, job) }
+	return run.Logs(ctx, to, jobs, follow)
+}
+
+// Open opens a file or a folder among a run's results.
+func (x *Executor) Open(ctx context.Context, id, name string) (fs.File, error) {
+	job, _, _ := strings.Cut(name, "/")
+	dir, release, err := x.fetch(ctx, id, job)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	return root.Open(name)
+}
+
+// Results returns a folder that holds all of a run's results until it is released.
+func (x *Executor) Results(ctx context.Context, id string) (dir string, release func(), err error) {
+	return x.fetch(ctx, id, ".")
+}
+
+// fetch brings up to date one name at the top of a run's results, or with "." all.
+func (x *Executor) fetch(ctx context.Context, id, top string) (dir string, release func(), err error) {
+	run, err := x.Engine.Open(ctx, id)
+	if err != nil {
+		return "", nil, err
+	}
+	copied, release := x.copyOf(run.Run)
+	jobs := slices.DeleteFunc(run.JobNames(), func(job string) bool { return top != "." && job != top })
+	err = errors.Join(os.MkdirAll(copied.dir, 0o700), copied.refresh(ctx, jobs...))
+	if err == nil && (top == "." || len(jobs) == 0) {
+		err = copied.summary.pull(ctx)
+	}
+	if err != nil {
+		release()
+		return "", nil, err
+	}
+	return copied.dir, release, nil
+}

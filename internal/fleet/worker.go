@@ -1,0 +1,217 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/sourcegraph/conc"
+
+	"orchestrator/internal/store"
+)
+
+const (
+	// stopPause is how soon a worker learns that a run is cancelled.
+	stopPause = 500 * time.Millisecond
+	tidyPause = 30 * time.Second
+	// unlimited is the number of orders that a worker's own queue takes at once.
+	unlimited = 10_000
+)
+
+var (
+	errBusy     = errors.New("the worker is busy with the job in another way")
+	errDraining = errors.New("the worker is stopping")
+)
+
+// Worker runs jobs. It only ever dials out.
+type Worker struct {
+	Fleet
+	// Self says what it offers.
+	Self store.Worker
+	// HostBound names the providers, beyond those that are known to be, whose clusters only this host can reach.
+	HostBound []string
+	// Drain is how long its jobs may go on once it is told to stop.
+	Drain time.Duration
+	Log   *slog.Logger
+
+	mutex    sync.Mutex
+	shifts   map[[2]string]*shift
+	draining bool
+}
+
+// Run works until the context ends. It then takes no new job, and waits for those that it has.
+// Those that outlast Drain, or the closing of handOver, are left to other workers.
+func (w *Worker) Run(ctx context.Context, handOver <-chan struct{}) error {
+	w.shifts = map[[2]string]*shift{}
+	lasting, stop := context.WithCancel(context.WithoutCancel(ctx))
+	var background conc.WaitGroup
+	defer background.Wait()
+	defer stop()
+	stopOwn, err := w.Broker.Take(ownQueue(w.Self), unlimited, w.taking(false))
+	if err != nil {
+		return err
+	}
+	stopPool, err := w.Broker.Take(poolQueue(w.Self), w.Self.Jobs, w.taking(true))
+	if err != nil {
+		stopOwn()
+		return err
+	}
+	listed, unlist := context.WithCancel(lasting)
+	defer unlist()
+	background.Go(func() {
+		w.repeat(listed, "announce the worker", w.Engine.Store.Lease()/10, w.announce)
+		limited, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
+		defer cancel()
+		_ = w.Engine.Store.Withdraw(limited, w.Self.ID) // otherwise its entry runs out
+	})
+	background.Go(func() { w.repeat(lasting, "look for cancelled runs", stopPause, w.passOnStops) })
+	background.Go(func() { w.repeat(ctx, "tidy up", tidyPause, w.tidy) })
+	w.Log.Info("working", "name", w.Self.Name, "host", w.Self.Host, "providers", w.Self.Providers, "jobs", w.Self.Jobs)
+
+	<-ctx.Done()
+	w.mutex.Lock()
+	w.draining = true
+	w.mutex.Unlock()
+	background.Go(stopPool)
+	w.drain(handOver)
+	unlist()
+	stopOwn()
+	w.Log.Info("stopped")
+	return nil
+}
+
+func (w *Worker) drain(handOver <-chan struct{}) {
+	w.Log.Info("draining", "jobs", len(w.current()), "for_at_most", w.Drain)
+	deadline := time.After(w.Drain)
+	for _, working := range w.current() {
+		for waiting := true; waiting; {
+			select {
+			case <-working.done:
+				waiting = false
+				continue
+			case <-deadline:
+			case <-handOver:
+			}
+			deadline, handOver = nil, nil
+			for _, left := range w.current() {
+				left.resign()
+			}
+		}
+	}
+}
+
+func (w *Worker) current() []*shift {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	return slices.Collect(maps.Values(w.shifts))
+}
+
+// taking returns what carries out orders. A job does not end with its order: it goes on through an
+// outage of the broker, and the next order finds it at work.
+func (w *Worker) taking(needsRoom bool) func(context.Context, Order) error {
+	return func(ctx context.Context, order Order) error {
+		working, err := w.begin(ctx, order, needsRoom)
+		for working == nil && err == nil {
+			if !sleep(ctx, 20*time.Millisecond) {
+				return ctx.Err()
+			}
+			working, err = w.begin(ctx, order, needsRoom)
+		}
+		if err != nil {
+			return err
+		}
+		select {
+		case <-working.done:
+			return working.err
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// begin returns the job's shift, which it starts if need be, or nil while there is no room.
+func (w *Worker) begin(ctx context.Context, order Order, needsRoom bool) (*shift, error) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	key := [2]string{order.Run, order.Job}
+	switch working := w.shifts[key]; {
+	case working != nil && (working.Clean == nil) != (order.Clean == nil):
+		return nil, errBusy
+	case working != nil:
+		return working, nil
+	case w.draining:
+		return nil, errDraining
+	case needsRoom && len(w.shifts) >= w.Self.Jobs:
+		return nil, nil
+	}
+	lasting := context.WithoutCancel(ctx)
+	started := w.newShift(lasting, order)
+	w.shifts[key] = started
+	go func() {
+		defer close(started.done)
+		started.err = guarded(func() error { return started.work(lasting) })
+		started.report()
+		w.mutex.Lock()
+		defer w.mutex.Unlock()
+		delete(w.shifts, key)
+	}()
+	return started, nil
+}
+
+func (w *Worker) announce(ctx context.Context) error {
+	w.mutex.Lock()
+	self := w.Self
+	self.Running, self.Draining = len(w.shifts), w.draining
+	w.mutex.Unlock()
+	return w.Engine.Store.Announce(ctx, self)
+}
+
+func (w *Worker) passOnStops(ctx context.Context) error {
+	shifts := w.current()
+	if len(shifts) == 0 {
+		return nil
+	}
+	var runs []string
+	for _, working := range shifts {
+		runs = append(runs, working.Run)
+	}
+	stops, err := w.Engine.Store.Stops(ctx, runs...)
+	for _, working := range shifts {
+		working.stop(stops[working.Run])
+	}
+	return err
+}
+
+// tidy removes what settled runs have left here, which is much where a job was taken over.
+func (w *Worker) tidy(ctx context.Context) (err error) {
+	for _, id := range w.Engine.Store.WorkDirs() {
+		run, failure := w.Engine.Store.Run(ctx, id)
+		if slices.ContainsFunc(w.current(), func(working *shift) bool { return working.Run == id }) {
+			continue
+		}
+		if run.Settled || errors.Is(failure, store.ErrNoRun) {
+			failure = w.Engine.ClearWork(ctx, id)
+		}
+		if failure != nil {
+			err = errors.Join(err, fmt.Errorf("run %s: %w", id, failure))
+		}
+	}
+	return err
+}
+
+// repeat does work now and after each pause. It logs an error once, not each time that it recurs.
+func (w *Worker) repeat(ctx context.Context, doing string, pause time.Duration, work func(context.Context) error) {
+	for told := ""; ctx.Err() == nil; sleep(ctx, pause) {
+		if err := guarded(func() error { return work(ctx) }); err == nil {
+			told = ""
+		} else if ctx.Err() == nil && err.Error() != told {
+			told = err.Error()
+			w.Log.Error(doing, "error", err)
+		}
+	}
+}
