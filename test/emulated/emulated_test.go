@@ -83,7 +83,8 @@ func plansAlike(t *testing.T, foreign build) {
 		t.Errorf("the plans differ:\n%s\n%s", ours, theirs)
 	}
 	// Each plugin starts, and answers.
-	if said := foreign.run(p, 0, "doctor").Stdout(); strings.Count(said, "ok       plugin") < 3 {
+	plugins, _ := filepath.Glob(foreign[1] + "-provider-*")
+	if said := foreign.run(p, 0, "doctor").Stdout(); strings.Count(said, filepath.Dir(foreign[1])+"/orchestrator-provider-") != len(plugins) {
 		t.Error(said)
 	}
 }
