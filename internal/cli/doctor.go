@@ -14,6 +14,7 @@ import (
 	"orchestrator/internal/pluginhost"
 	"orchestrator/internal/result"
 	"orchestrator/pipelines"
+	"orchestrator/providers"
 )
 
 func (a *app) doctorCommand() *cobra.Command {
@@ -79,6 +80,9 @@ func (a *app) examine(ctx context.Context, paths []string, planning planFlags, t
 		types = pluginhost.Types()
 	}
 	for _, name := range types {
+		if _, err := pluginhost.Find(name); providers.ClassOf(err) == providers.Invalid {
+			return nil, usagef("--provider: %w", err)
+		}
 		section := doctor.Provider(ctx, host, ".", pipelines.Provider{Name: name, Type: name})
 		section.Required = asked
 		sections = append(sections, section)
