@@ -164,7 +164,7 @@ func (b *block) readSource(config *Server) Source {
 		source.VarFiles = append(source.VarFiles, b.absolute(file))
 	}
 	if info, err := os.Stat(source.Folder); source.Folder != "" && (err != nil || !info.IsDir()) {
-		b.errorf("folder", "Cannot read the folder", "%s is not a folder. A path is relative to the file that names it; a pipeline's file goes in path.", source.Folder)
+		b.l.warnf(b.rangeOf("folder"), "Cannot read the folder", "%s is not a folder. A path is relative to the file that names it; a pipeline's file goes in path.", source.Folder)
 	}
 	if !filepath.IsLocal(source.Path) {
 		b.errorf("path", "Invalid path", `%q is not inside the source. Write one such as "ci" or "ci/pipeline.hcl".`, source.Path)

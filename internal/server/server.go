@@ -85,7 +85,7 @@ func New(options Options) (*Server, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	if err = s.readCredentials(); err == nil {
+	if err = errors.Join(s.readCredentials(), s.checkFolders()); err == nil {
 		err = s.listen()
 	}
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -63,6 +64,15 @@ func (s *Server) newSource(config hcl.Source) *source {
 		mirror.Token = repository.Token
 	}
 	return &source{Source: config, server: s, mirror: mirror, github: repository, poked: make(chan struct{}, 1)}
+}
+
+func (s *Server) checkFolders() (err error) {
+	for _, config := range s.config.Sources {
+		if info, absent := os.Stat(config.Folder); config.Folder != "" && (absent != nil || !info.IsDir()) {
+			err = errors.Join(err, fmt.Errorf("source %s: %s is not a folder", config.Name, config.Folder))
+		}
+	}
+	return err
 }
 
 func (s *Server) source(name string) *source {

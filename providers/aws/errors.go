@@ -32,7 +32,7 @@ var quotas = map[string]string{
 }
 
 var (
-	deniedCodes     = []string{"UnauthorizedOperation", "AccessDenied", "AccessDeniedException"}
+	deniedCodes     = []string{"UnauthorizedOperation", "AccessDenied", "AccessDeniedException", "Forbidden"}
 	credentialCodes = []string{"AuthFailure", "InvalidClientTokenId", "InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "RequestExpired"}
 	busyCodes       = []string{
 		"DependencyViolation", "InvalidNetworkInterface.InUse", "InvalidIPAddress.InUse", "VolumeInUse", "ResourceInUse",

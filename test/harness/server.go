@@ -19,19 +19,19 @@ type Server struct {
 	Token string
 }
 
-var dashboardLine = regexp.MustCompile(`The dashboard is at (\S+)/\n`)
+var listening = regexp.MustCompile(`msg=listening .* address=(\S+)\n`)
 
 // Serve starts a server on a free port of loopback.
 func (p *Project) Serve(config string, args ...string) *Server {
 	p.t.Helper()
 	c := p.Start(append([]string{"serve", config, "--listen", "127.0.0.1:0"}, args...)...)
-	c.Await("The dashboard is at ")
+	c.Await("msg=listening")
 	p.t.Cleanup(func() {
 		if p.t.Failed() {
 			p.t.Log(c.Stderr())
 		}
 	})
-	return &Server{c, dashboardLine.FindStringSubmatch(c.Stdout())[1], strings.TrimSpace(p.Read("state/server/token"))}
+	return &Server{c, "http://" + listening.FindStringSubmatch(c.Stderr())[1], strings.TrimSpace(p.Read("state/server/token"))}
 }
 
 // Call sends a request, and returns the status and the body of the answer.

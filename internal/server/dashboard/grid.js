@@ -1,6 +1,6 @@
 
 const archOrder = ["x86_64", "aarch64", "s390x", "ppc64le", ""];
-const runsShown = 40;
+const runsShown = 30;
 
 function overviewPage(signal, query) {
   const panels = el(".stack.page"), grid = el(".stack.page", { id: "grid" });
@@ -35,7 +35,7 @@ const panel = (id, title, ...content) => card(id, title, el(".stack", {}, el("sp
 function queuePanel(runs) {
   const waits = (job) => job.status === "pending" || job.stage === "queue";
   const open = runs.toReversed().flatMap((run) => run.jobs).filter((job) => !job.finished).sort((a, b) => waits(a) - waits(b));
-  const waiting = open.filter(waits).length, most = 4;
+  const waiting = open.filter(waits).length, most = 3;
   return panel("queue", "Queue",
     el(".row", { style: { gap: "24px" } }, [[open.length - waiting, " running"], [waiting, " waiting"]].map(([n, words]) => el("p", {}, el("span.figure", {}, number(n)), words))),
     open.slice(0, most).map((job) => el(".row", {}, icon(waits(job) ? "pending" : "running"),

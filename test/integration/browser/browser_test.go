@@ -10,6 +10,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -50,7 +52,7 @@ func runWithBrowser(m *testing.M) error {
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.DisableGPU, chromedp.WindowSize(1280, 900),
 		chromedp.UserDataDir(filepath.Join(dir, "profile")), chromedp.WSURLReadTimeout(2*time.Minute),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND"), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
 	allocator, release := chromedp.NewExecAllocator(context.Background(), options...)
 	defer release()
 	var cancel context.CancelFunc
@@ -69,13 +71,19 @@ type page struct {
 }
 
 // open loads the report in a new tab. The test fails if the page throws, logs an error or asks for anything but a file.
-func open(t *testing.T, fragment string) page {
+func open(t *testing.T, fragment string) page { return visit(t, report+fragment, "file:") }
+
+// visit is open for any page, which may ask for what starts with home. The errors that hold an expected text are let pass.
+func visit(t *testing.T, address, home string, expected ...string) page {
 	ctx, closeTab := chromedp.NewContext(browser)
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
 	p := page{t, ctx}
 	p.do()
 	complaints := make(chan string, 100)
 	complain := func(text string) {
+		if slices.ContainsFunc(expected, func(words string) bool { return strings.Contains(text, words) }) {
+			return
+		}
 		select {
 		case complaints <- text:
 		default:
@@ -88,7 +96,7 @@ func open(t *testing.T, fragment string) page {
 		case *log.EventEntryAdded:
 			complain(event.Entry.Text)
 		case *network.EventRequestWillBeSent:
-			if address, _ := url.Parse(event.Request.URL); address == nil || address.Scheme != "file" {
+			if !strings.HasPrefix(event.Request.URL, home) {
 				complain("a request for " + event.Request.URL)
 			}
 		}
@@ -103,7 +111,7 @@ func open(t *testing.T, fragment string) page {
 			t.Error("the browser reports:", <-complaints)
 		}
 	})
-	p.do(chromedp.Navigate(report + fragment))
+	p.do(chromedp.Navigate(address))
 	return p
 }
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# report.html of a real run, in a real Chromium.
+# report.html of a real run, and the dashboard of a real server, in a real Chromium.
 set -euo pipefail
 cd "$(dirname "$0")"
 command -v chromium >/dev/null || ../../../scripts/need apt chromium
