@@ -5,7 +5,7 @@ GROUPS := $(patsubst test/integration/%/run.sh,%,$(wildcard test/integration/*/r
 ONLY ?= $(GROUPS)
 OUT_FLAG = $(if $(OUT),--out "$(OUT)")
 
-.PHONY: build core run multiarch kubernetes serve lint test test-integration clean
+.PHONY: build core run multiarch kubernetes serve fleet lint test test-integration clean
 
 GO_BUILD = go build -ldflags "-X orchestrator/internal/cli.version=$(VERSION)" -o bin/
 
@@ -46,6 +46,10 @@ kubernetes: core
 
 serve: core
 	bin/orchestrator serve pipelines/examples/server/server.hcl
+
+fleet: core
+	$(GO_BUILD) ./cmd/orchestrator-fleet
+	scripts/fleet
 
 lint:
 	go build ./...

@@ -60,9 +60,9 @@ func TestEveryHCLBlockInTheManualValidates(t *testing.T) {
 func checkBlock(t *testing.T, dir, kind, block string) {
 	candidates := []string{block}
 	switch name := fileComment.FindStringSubmatch(block); {
-	case kind == "server" || kind == "worker":
+	case kind == "server":
 		write(t, filepath.Join(dir, "server.hcl"), block)
-		if output, err := exec.Command("orchestrator", strings.Replace(kind, "server", "serve", 1), "--check", filepath.Join(dir, "server.hcl")).CombinedOutput(); err != nil {
+		if output, err := exec.Command("orchestrator", "serve", "--check", filepath.Join(dir, "server.hcl")).CombinedOutput(); err != nil {
 			t.Errorf("%v\n%s", err, output)
 		}
 		return

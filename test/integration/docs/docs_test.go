@@ -21,6 +21,14 @@ const repository = "../../.."
 func TestExamplesValidateWithEachOfTheirVariableFiles(t *testing.T) {
 	for _, example := range glob(t, "pipelines/examples/*/") {
 		t.Run(filepath.Base(example), func(t *testing.T) {
+			if filepath.Base(example) == "server" {
+				for _, config := range glob(t, filepath.Join(example, "*.hcl")) {
+					if output, err := exec.Command("orchestrator", "serve", "--check", filepath.Join(repository, config)).CombinedOutput(); err != nil {
+						t.Errorf("%v\n%s", err, output)
+					}
+				}
+				example = filepath.Join(example, "pipeline")
+			}
 			if diagnostics := validate(t, repository, example); diagnostics.HasErrors() {
 				t.Error(diagnostics)
 			}
