@@ -30,6 +30,7 @@ var arrows = map[string]string{
 	"internal/result":     "",
 	"internal/plugin":     "",
 	"internal/tree":       "",
+	"internal/chore":      "",
 	"internal/process":    "",
 	"internal/remote":     "internal/process",
 	"internal/secret":     "pipelines",
@@ -38,7 +39,7 @@ var arrows = map[string]string{
 	"internal/check":      "pipelines internal/result",
 	"internal/run":        "pipelines internal/result",
 	"internal/store":      "pipelines internal/result",
-	"internal/job":        "pipelines providers internal/result internal/check",
+	"internal/job":        "pipelines providers internal/result internal/check internal/chore",
 	"internal/site":       "pipelines providers internal/result internal/check internal/pluginhost internal/process internal/remote internal/secret internal/tree",
 	"internal/doctor":     "pipelines providers internal/pluginhost internal/secret",
 	"internal/artifact":   "internal/result",
@@ -51,9 +52,9 @@ var arrows = map[string]string{
 	"internal/github":     "",
 	"internal/rehearse":   "pipelines",
 	"internal/submission": "pipelines internal/result",
-	"internal/fleet":      "pipelines internal/result internal/store internal/engine internal/job internal/run internal/site internal/tree",
+	"internal/fleet":      "pipelines internal/result internal/store internal/engine internal/job internal/run internal/site internal/tree internal/chore",
 	"internal/server": `internal/submission internal/job hcl pipelines internal/result internal/store internal/engine internal/history internal/report internal/tree
-		internal/git internal/github internal/rehearse internal/schedule`,
+		internal/chore internal/git internal/github internal/rehearse internal/schedule`,
 	"internal/cli": "hcl images pipelines/... providers internal/...",
 }
 

@@ -156,7 +156,7 @@ func (r *remoteRun) submit(ctx context.Context, request submission.Request, pack
 	}
 	switch {
 	case receipt.Mistakes > 0:
-		return receipt, usagef("found %s", counted(receipt.Mistakes, "error"))
+		return receipt, usagef("found %s", report.Count(receipt.Mistakes, "error"))
 	case len(receipt.Jobs) == 0:
 		return receipt, usagef("%s has no job to run: add a job block", report.ShortPath(r.spec.Pipeline))
 	case slices.ContainsFunc(append(slices.Clone(receipt.Jobs), cmp.Or(receipt.Run, "planned")), func(name string) bool { return name != filepath.Base(name) || name[0] == '.' }):

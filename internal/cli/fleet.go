@@ -99,7 +99,7 @@ func (a *app) fleetDestroyCommand() *cobra.Command {
 			if lines, left := describeFindings(findings, false); err == nil {
 				fmt.Fprint(a.stdout, cmp.Or(lines, "nothing to clean up\n"))
 				if left > 0 {
-					err = fmt.Errorf("%s left: mend the cause, or see `orchestrator fleet destroy --help` for how to give up", counted(left, "thing"))
+					err = fmt.Errorf("%s left: mend the cause, or see `orchestrator fleet destroy --help` for how to give up", report.Count(left, "thing"))
 				}
 			}
 			return err
@@ -144,7 +144,7 @@ Stop its server first. The store is left as it is.`,
 			case errors.Is(err, store.ErrNotEmpty):
 				return usagef("%w: import before a server first starts, into a new database", err)
 			case err == nil:
-				fmt.Fprintf(a.stdout, "Copied %s, with the history and the schedules.\n", counted(runs, "run"))
+				fmt.Fprintf(a.stdout, "Copied %s, with the history and the schedules.\n", report.Count(runs, "run"))
 			}
 			return err
 		})

@@ -146,7 +146,7 @@ func temporalTLS(settings hcl.Temporal) (*tls.Config, error) {
 
 // serveFleet is serve with the jobs on workers.
 func (a *app) serveFleet(ctx context.Context, config *hcl.Server, log *slog.Logger) error {
-	dir, err := a.stateDir()
+	dir, err := a.stateDirOr("orchestrator-server")
 	if err != nil {
 		return err
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"orchestrator/hcl"
+	"orchestrator/internal/report"
 )
 
 func (a *app) fmtCommand() *cobra.Command {
@@ -35,7 +36,7 @@ func (a *app) fmtCommand() *cobra.Command {
 				return errors.Join(append(f.failures, err)...)
 			}
 			if len(f.failures) == 0 && checkOnly && f.changed > 0 {
-				return &exitError{code: exitFailed, cause: fmt.Errorf("%s to format: run `orchestrator fmt`", counted(f.changed, "file"))}
+				return &exitError{code: exitFailed, cause: fmt.Errorf("%s to format: run `orchestrator fmt`", report.Count(f.changed, "file"))}
 			}
 			return errors.Join(f.failures...)
 		},

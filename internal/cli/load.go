@@ -12,6 +12,7 @@ import (
 	"orchestrator/hcl"
 	"orchestrator/internal/check/kube"
 	"orchestrator/internal/pluginhost"
+	"orchestrator/internal/report"
 	"orchestrator/internal/schedule"
 	"orchestrator/pipelines"
 	"orchestrator/pipelines/std"
@@ -89,16 +90,9 @@ func (a *app) printDiagnostics(diagnostics hcl.Diagnostics) error {
 		}
 	}
 	if mistakes > 0 {
-		return usagef("found %s", counted(mistakes, "error"))
+		return usagef("found %s", report.Count(mistakes, "error"))
 	}
 	return nil
-}
-
-func counted(count int, noun string) string {
-	if count == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", count, noun)
 }
 
 // planProviders puts the language's questions to the plugins. They get no secrets: both calls are offline.

@@ -7,6 +7,7 @@ import (
 
 	"orchestrator/hcl"
 	"orchestrator/internal/pluginhost"
+	"orchestrator/internal/report"
 )
 
 func (a *app) pipelineCommands() []*cobra.Command {
@@ -42,7 +43,7 @@ func (a *app) validateCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			_, err = fmt.Fprintf(a.stdout, "The pipeline is valid: %s.\n", counted(len(plan.Jobs), "job"))
+			_, err = fmt.Fprintf(a.stdout, "The pipeline is valid: %s.\n", report.Count(len(plan.Jobs), "job"))
 			return err
 		},
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"orchestrator/internal/report"
 	"orchestrator/pipelines"
 )
 
@@ -31,7 +32,7 @@ func writePlanText(to io.Writer, plan *pipelines.Plan) error {
 		w.lifecycle(job)
 		w.flushRows()
 	}
-	fmt.Fprintf(w.out, "%s%s.\n", counted(len(plan.Jobs), "job"), factIf(w.skipped > 0, ", "+counted(w.skipped, "skip")))
+	fmt.Fprintf(w.out, "%s%s.\n", report.Count(len(plan.Jobs), "job"), factIf(w.skipped > 0, ", "+report.Count(w.skipped, "skip")))
 	return w.out.Flush()
 }
 
@@ -78,7 +79,7 @@ func (w *planWriter) lifecycle(job *pipelines.Job) {
 	w.steps(job, pipelines.Install)
 	w.gate("ready", job.Ready)
 	for _, monitor := range job.Monitors {
-		w.row("monitor", monitor.Name, "budget "+monitor.Budget.String(), factIf(len(monitor.Allows) > 0, counted(len(monitor.Allows), "allow")))
+		w.row("monitor", monitor.Name, "budget "+monitor.Budget.String(), factIf(len(monitor.Allows) > 0, report.Count(len(monitor.Allows), "allow")))
 		w.checks(monitor.Checks)
 	}
 	w.suites(job, pipelines.Before)
@@ -105,8 +106,8 @@ func (w *planWriter) cluster(cluster *pipelines.Cluster) {
 	capabilities := cluster.Providers[0].Capabilities
 	w.row("cluster", strings.Join(names, " or "), cluster.Arch, factIf(len(capabilities) > 0, "has "+strings.Join(capabilities, ", ")))
 	for _, group := range cluster.Groups {
-		w.row("  nodes", group.Name, counted(group.Count, "node"), factIf(group.Arch != cluster.Arch, group.Arch),
-			factIf(group.CPUs > 0, counted(group.CPUs, "CPU")), factIf(group.MemoryBytes > 0, fmt.Sprintf("%dMiB", group.MemoryBytes>>20)),
+		w.row("  nodes", group.Name, report.Count(group.Count, "node"), factIf(group.Arch != cluster.Arch, group.Arch),
+			factIf(group.CPUs > 0, report.Count(group.CPUs, "CPU")), factIf(group.MemoryBytes > 0, fmt.Sprintf("%dMiB", group.MemoryBytes>>20)),
 			factIf(group.Image != "", "image "+group.Image))
 	}
 	for _, endpoint := range cluster.Endpoints {
@@ -140,7 +141,7 @@ func (w *planWriter) step(step pipelines.Step, when string) {
 	w.row(string(step.Kind), step.Name, when,
 		factIf(len(step.On) > 0, "on "+strings.Join(step.On, ", ")),
 		factIf(step.Rolling, "rolling"), factIf(step.Reboot, "reboots"),
-		factIf(step.Shards > 1, counted(step.Shards, "shard")), factIf(step.Exclusive, "exclusive"),
+		factIf(step.Shards > 1, report.Count(step.Shards, "shard")), factIf(step.Exclusive, "exclusive"),
 		factIf(len(step.Needs) > 0, "needs "+strings.Join(step.Needs, ", ")), factIf(step.Optional, "optional"))
 }
 

@@ -25,18 +25,21 @@ func (a *app) runCommands() []*cobra.Command {
 }
 
 // stateDir returns the folder of the store.
-func (a *app) stateDir() (string, error) {
+func (a *app) stateDir() (string, error) { return a.stateDirOr("orchestrator") }
+
+// stateDirOr takes the name of the default folder. A fleet's processes have their own, which no other command can use.
+func (a *app) stateDirOr(name string) (string, error) {
 	if dir := cmp.Or(a.state, os.Getenv("ORCHESTRATOR_STATE")); dir != "" {
 		return dir, nil
 	}
 	if dir := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(dir) {
-		return filepath.Join(dir, "orchestrator"), nil
+		return filepath.Join(dir, name), nil
 	}
 	home, err := os.UserHomeDir()
 	if err != nil {
 		return "", usagef("no folder for the store (%w): name one with --state", err)
 	}
-	return filepath.Join(home, ".local", "state", "orchestrator"), nil
+	return filepath.Join(home, ".local", "state", name), nil
 }
 
 // openEngine opens the store. The caller closes it, and the plugins.

@@ -15,6 +15,7 @@ import (
 
 	"orchestrator/hcl"
 	"orchestrator/internal/engine"
+	"orchestrator/internal/report"
 	"orchestrator/internal/server"
 )
 
@@ -60,7 +61,7 @@ func (a *app) startServing(ctx context.Context, path string, flags serveFlags) e
 		return err
 	}
 	if flags.check {
-		_, err := fmt.Fprintf(a.stdout, "The configuration is valid: %s.\n", counted(len(config.Sources), "source"))
+		_, err := fmt.Fprintf(a.stdout, "The configuration is valid: %s.\n", report.Count(len(config.Sources), "source"))
 		return err
 	}
 	config.Listen = cmp.Or(flags.listen, config.Listen)

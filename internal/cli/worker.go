@@ -74,7 +74,7 @@ func (a *app) work(ctx context.Context, config *hcl.Server, flags workerFlags) e
 		}
 	}
 	self.Providers = slices.Compact(slices.Sorted(slices.Values(self.Providers)))
-	dir, err := a.stateDir()
+	dir, err := a.stateDirOr("orchestrator-worker")
 	if err != nil {
 		return err
 	}

@@ -8,11 +8,8 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"log/slog"
 	"time"
-
-	"github.com/sourcegraph/conc/panics"
 )
 
 // Order asks for work on a job. It and a Route are all that the broker gets to see.
@@ -53,25 +50,6 @@ type Broker interface {
 }
 
 var errNoWorker = errors.New("no worker can take the job now")
-
-// guarded keeps one piece of work's panic from ending all the jobs.
-func guarded(work func() error) (err error) {
-	if caught := panics.Try(func() { err = work() }); caught != nil {
-		return fmt.Errorf("internal error, please report it: %v", caught.Value)
-	}
-	return err
-}
-
-// sleep reports whether the whole time passed.
-func sleep(ctx context.Context, length time.Duration) bool {
-	timer := time.NewTimer(length)
-	defer timer.Stop()
-	select {
-	case <-ctx.Done():
-	case <-timer.C:
-	}
-	return ctx.Err() == nil
-}
 
 // BrokerConfig is the way to Temporal.
 type BrokerConfig struct {

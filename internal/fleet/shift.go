@@ -13,6 +13,7 @@ import (
 
 	"github.com/sourcegraph/conc"
 
+	"orchestrator/internal/chore"
 	"orchestrator/internal/engine"
 	"orchestrator/internal/result"
 	"orchestrator/internal/site"
@@ -159,7 +160,7 @@ func (s *shift) carry(ctx context.Context, records []result.Record) error {
 	// Apart, so that a large log does not hold back SHARED_DIR.
 	for _, m := range []*mirror{s.private, s.shown} {
 		saving.Go(func() {
-			for sleep(working, savePause) {
+			for chore.Sleep(working, savePause) {
 				_ = m.push(ctx, s.holder, true) // the next step's save reports what lasts
 			}
 		})

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sourcegraph/conc"
 
+	"orchestrator/internal/chore"
 	"orchestrator/internal/engine"
 	"orchestrator/internal/result"
 	"orchestrator/internal/store"
@@ -55,8 +56,8 @@ func (s *supervisor) during(ctx context.Context, work func(context.Context)) err
 		return err
 	}
 	following.Go(func() {
-		for sleep(ctx, followPause) {
-			if err := guarded(func() error { return s.look(ctx) }); err != nil {
+		for chore.Sleep(ctx, followPause) {
+			if err := chore.Guarded(func() error { return s.look(ctx) }); err != nil {
 				cancel(err)
 			}
 		}
@@ -212,7 +213,7 @@ func (d *dispatch) send(ctx context.Context, seen sight) error {
 	limited, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
 	if err := d.Broker.Send(limited, d.order, route, stranded); err != nil {
-		sleep(ctx, time.Second)
+		chore.Sleep(ctx, time.Second)
 		return err
 	}
 	if d.sent = time.Now(); pools != nil {

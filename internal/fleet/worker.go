@@ -12,6 +12,7 @@ import (
 
 	"github.com/sourcegraph/conc"
 
+	"orchestrator/internal/chore"
 	"orchestrator/internal/store"
 )
 
@@ -64,13 +65,13 @@ func (w *Worker) Run(ctx context.Context, handOver <-chan struct{}) error {
 	listed, unlist := context.WithCancel(lasting)
 	defer unlist()
 	background.Go(func() {
-		w.repeat(listed, "announce the worker", w.Engine.Store.Lease()/10, w.announce)
+		chore.Repeat(listed, w.Log, "announce the worker", w.Engine.Store.Lease()/10, nil, w.announce)
 		limited, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
 		defer cancel()
 		_ = w.Engine.Store.Withdraw(limited, w.Self.ID) // otherwise its entry runs out
 	})
-	background.Go(func() { w.repeat(lasting, "look for cancelled runs", stopPause, w.passOnStops) })
-	background.Go(func() { w.repeat(ctx, "tidy up", tidyPause, w.tidy) })
+	background.Go(func() { chore.Repeat(lasting, w.Log, "look for cancelled runs", stopPause, nil, w.passOnStops) })
+	background.Go(func() { chore.Repeat(ctx, w.Log, "tidy up", tidyPause, nil, w.tidy) })
 	w.Log.Info("working", "name", w.Self.Name, "host", w.Self.Host, "providers", w.Self.Providers, "jobs", w.Self.Jobs)
 
 	<-ctx.Done()
@@ -117,7 +118,7 @@ func (w *Worker) taking(needsRoom bool) func(context.Context, Order) error {
 	return func(ctx context.Context, order Order) error {
 		working, err := w.begin(ctx, order, needsRoom)
 		for working == nil && err == nil {
-			if !sleep(ctx, 20*time.Millisecond) {
+			if !chore.Sleep(ctx, 20*time.Millisecond) {
 				return ctx.Err()
 			}
 			working, err = w.begin(ctx, order, needsRoom)
@@ -154,7 +155,7 @@ func (w *Worker) begin(ctx context.Context, order Order, needsRoom bool) (*shift
 	w.shifts[key] = started
 	go func() {
 		defer close(started.done)
-		started.err = guarded(func() error { return started.work(lasting) })
+		started.err = chore.Guarded(func() error { return started.work(lasting) })
 		started.report()
 		w.mutex.Lock()
 		defer w.mutex.Unlock()
@@ -202,16 +203,4 @@ func (w *Worker) tidy(ctx context.Context) (err error) {
 		}
 	}
 	return err
-}
-
-// repeat does work now and after each pause. It logs an error once, not each time that it recurs.
-func (w *Worker) repeat(ctx context.Context, doing string, pause time.Duration, work func(context.Context) error) {
-	for told := ""; ctx.Err() == nil; sleep(ctx, pause) {
-		if err := guarded(func() error { return work(ctx) }); err == nil {
-			told = ""
-		} else if ctx.Err() == nil && err.Error() != told {
-			told = err.Error()
-			w.Log.Error(doing, "error", err)
-		}
-	}
 }

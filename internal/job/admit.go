@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"orchestrator/internal/chore"
 	"orchestrator/internal/result"
 	"orchestrator/pipelines"
 )
@@ -103,7 +104,7 @@ func (r *runner) queue(ctx context.Context, candidates []pipelines.Provider) str
 			r.blame(result.Failure{Stage: result.StageQueue, Status: result.Errored, Message: message}, final)
 			return ""
 		}
-		if !sleep(ctx, nextLook(wanted, len(ahead), time.Since(since))) {
+		if !chore.Sleep(ctx, nextLook(wanted, len(ahead), time.Since(since))) {
 			return ""
 		}
 	}
@@ -171,15 +172,4 @@ func firstFew(items []string) string {
 		return fmt.Sprintf("%s and %d more", strings.Join(items[:few], ", "), len(items)-few)
 	}
 	return strings.Join(items, ", ")
-}
-
-// sleep reports whether the whole time passed.
-func sleep(ctx context.Context, length time.Duration) bool {
-	timer := time.NewTimer(length)
-	defer timer.Stop()
-	select {
-	case <-ctx.Done():
-	case <-timer.C:
-	}
-	return ctx.Err() == nil
 }

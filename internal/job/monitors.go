@@ -8,6 +8,7 @@ import (
 	"github.com/sourcegraph/conc"
 
 	"orchestrator/internal/check"
+	"orchestrator/internal/chore"
 	"orchestrator/internal/result"
 	"orchestrator/pipelines"
 )
@@ -53,7 +54,7 @@ func (m *monitors) beat(ctx context.Context) {
 	for {
 		// UTC drops the monotonic clock, which stands still while a machine sleeps.
 		due := time.Now().UTC().Add(heartbeat)
-		running := sleep(ctx, heartbeat)
+		running := chore.Sleep(ctx, heartbeat)
 		if now := time.Now().UTC(); now.Sub(due) > overslept {
 			m.note("the orchestrator was suspended, so its monitors could not look")
 			m.record(result.Record{Type: result.SpanChanged, Span: &result.Span{Blind: true, Message: "the orchestrator was suspended", From: due, To: now}})

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"orchestrator/internal/chore"
 	"orchestrator/internal/result"
 	"orchestrator/pipelines"
 	"orchestrator/providers"
@@ -99,7 +100,7 @@ func Destroy(ctx context.Context, provider Provider, ref providers.Ref) error {
 func persist(ctx context.Context, timeout time.Duration, call func(context.Context) error) error {
 	for try := 1; ; try++ {
 		err := within(ctx, timeout, call)
-		if !unanswered(err) || try == tries || !sleep(ctx, time.Second<<(try-1)) {
+		if !unanswered(err) || try == tries || !chore.Sleep(ctx, time.Second<<(try-1)) {
 			return err
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"orchestrator/internal/chore"
 	"orchestrator/internal/job"
 	"orchestrator/internal/result"
 	"orchestrator/pipelines"
@@ -86,7 +87,7 @@ func (w *world) simulate() {
 	var gc, jobs sync.WaitGroup
 	if w.chance("looping gc", 0.5) {
 		gc.Go(func() {
-			for wait := 7 * time.Second; pause(looping, wait); wait += wait / 2 {
+			for wait := 7 * time.Second; chore.Sleep(looping, wait); wait += wait / 2 {
 				w.collect(true)
 			}
 		})

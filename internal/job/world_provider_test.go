@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"orchestrator/internal/chore"
 	"orchestrator/pipelines"
 	"orchestrator/providers"
 )
@@ -57,7 +58,7 @@ func (p simProvider) call(ctx context.Context, name string, kinds fault, act fun
 		<-ctx.Done()
 	case name == "destroy" && chosen == lies:
 		return nil
-	case !pause(ctx, time.Second):
+	case !chore.Sleep(ctx, time.Second):
 	case chosen == none:
 		return nil
 	case chosen == failsHalfway:

@@ -9,6 +9,7 @@ import (
 	"github.com/sourcegraph/conc"
 
 	"orchestrator/internal/check"
+	"orchestrator/internal/chore"
 	"orchestrator/internal/result"
 	"orchestrator/pipelines"
 	"orchestrator/providers"
@@ -130,9 +131,9 @@ func (s simSite) runOne(ctx context.Context, step pipelines.Step, id result.Step
 	if err != nil {
 		return result.Step{StepID: id, Status: result.Aborted}
 	}
-	whole := pause(ctx, length)
+	whole := chore.Sleep(ctx, length)
 	for id.When == pipelines.During && whole && !s.seesUpgradeDone() {
-		whole = pause(ctx, time.Second)
+		whole = chore.Sleep(ctx, time.Second)
 	}
 	if !whole && !traps {
 		outcome = result.Step{Status: result.Aborted}
@@ -196,7 +197,7 @@ func (s simSite) begin(site *siteState, step pipelines.Step, id result.StepID) {
 
 func (s simSite) Observe(ctx context.Context, c pipelines.Check, use check.Use, report func(check.Observation)) {
 	began := time.Now()
-	if c.Kubernetes != nil && pause(ctx, time.Minute) {
+	if c.Kubernetes != nil && chore.Sleep(ctx, time.Minute) {
 		_ = s.do(func(*siteState) { s.calls = append(s.calls, "list "+c.Name) })
 	}
 	check.Poll(ctx, c, false, func(context.Context) (seen check.Observation) {

@@ -268,13 +268,3 @@ func (w *world) checkNothingLeft(lateToo bool) {
 		}
 	}
 }
-
-func pause(ctx context.Context, length time.Duration) bool {
-	timer := time.NewTimer(length)
-	defer timer.Stop()
-	select {
-	case <-ctx.Done():
-	case <-timer.C:
-	}
-	return ctx.Err() == nil
-}

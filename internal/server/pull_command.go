@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"orchestrator/internal/rehearse"
+	"orchestrator/internal/report"
 	"orchestrator/internal/result"
 	"orchestrator/pipelines"
 )
@@ -108,7 +109,7 @@ func (w *wishes) obey(c command) string {
 			}
 		}
 	case c[0] == "rehearse" && c.verb() == "list":
-		return fmt.Sprintf("the change affects %s, listed below", countJobs(len(w.affected)))
+		return fmt.Sprintf("the change affects %s, listed below", report.Count(len(w.affected), "job"))
 	case c[0] == "rehearse" && counted:
 		names = w.rehearsals(limit)
 	case c[0] == "test" && c.verb() == "all":
@@ -130,7 +131,7 @@ func (w *wishes) obey(c command) string {
 	}
 	switch {
 	case added > 0:
-		return "started " + countJobs(added)
+		return "started " + report.Count(added, "job")
 	case len(names) == 0:
 		return "there is no such job to start"
 	case again:
@@ -174,11 +175,4 @@ func (w *wishes) named(c command) (names []string, refusal string) {
 		return nil, fmt.Sprintf("that names %d jobs, and one command starts at most %d", len(names), mostRehearsals)
 	}
 	return names, ""
-}
-
-func countJobs(count int) string {
-	if count == 1 {
-		return "1 job"
-	}
-	return fmt.Sprintf("%d jobs", count)
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"orchestrator/internal/git"
+	"orchestrator/internal/report"
 	"orchestrator/internal/result"
 )
 
@@ -54,7 +55,7 @@ func (s *Server) comment(note pullNote, jobs map[string]pullJob) (_ string, wort
 	case broken:
 		fmt.Fprintf(&text, "### %s cannot be planned\n\n%s\nPush a fix, or comment `/retest` to try again.\n", commit, fenced(cut(result.Plain(note.Problem), 10_000)))
 	case planned:
-		fmt.Fprintf(&text, "### Jobs on %s\n\nThe change affects %s.\n", commit, countJobs(note.AffectedCount))
+		fmt.Fprintf(&text, "### Jobs on %s\n\nThe change affects %s.\n", commit, report.Count(note.AffectedCount, "job"))
 		s.writeJobs(&text, note, jobs)
 		writeLeftOut(&text, note, jobs)
 		text.WriteString(strings.ReplaceAll(commandHelp, "~", "`"))
@@ -111,7 +112,7 @@ func writeLeftOut(text *strings.Builder, note pullNote, jobs map[string]pullJob)
 		fmt.Fprintf(&rows, "| and %d more | |\n", left-shown)
 	}
 	if left > 0 {
-		fmt.Fprintf(text, "\n<details><summary>Affected, and not run: %s</summary>\n\n| Job | Why it is affected |\n|---|---|\n%s\n</details>\n", countJobs(left), &rows)
+		fmt.Fprintf(text, "\n<details><summary>Affected, and not run: %s</summary>\n\n| Job | Why it is affected |\n|---|---|\n%s\n</details>\n", report.Count(left, "job"), &rows)
 	}
 	if note.UnclaimedCount > 0 {
 		fmt.Fprintf(text, "\n<details><summary>Changed files that no job claims: %d</summary>\n\n", note.UnclaimedCount)

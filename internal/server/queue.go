@@ -12,6 +12,7 @@ import (
 
 	"github.com/sourcegraph/conc"
 
+	"orchestrator/internal/chore"
 	"orchestrator/internal/store"
 )
 
@@ -149,7 +150,7 @@ func (q *queue) take(ctx context.Context, working *conc.WaitGroup) (err error) {
 }
 
 func (q *queue) work(ctx context.Context, w *worker, task store.Task) {
-	failure := guarded(func() error { return w.do(ctx, task) })
+	failure := chore.Guarded(func() error { return w.do(ctx, task) })
 	lasting := context.WithoutCancel(ctx)
 	var err error
 	switch {

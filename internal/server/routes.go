@@ -11,6 +11,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"orchestrator/internal/chore"
 	"orchestrator/internal/engine"
 	"orchestrator/internal/store"
 )
@@ -69,7 +70,7 @@ func (s *Server) answering(handle handler) http.HandlerFunc {
 		header.Set("Content-Security-Policy", "sandbox; default-src 'none'")
 		header.Set("Referrer-Policy", "no-referrer")
 		header.Set("Cache-Control", "no-store")
-		err := guarded(func() error { return handle(w, r) })
+		err := chore.Guarded(func() error { return handle(w, r) })
 		if err == nil || r.Context().Err() != nil {
 			return
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"orchestrator/internal/chore"
 	"orchestrator/internal/engine"
 	"orchestrator/internal/schedule"
 	"orchestrator/internal/store"
@@ -77,7 +78,7 @@ func timersOf(plan *pipelines.Plan) (timers []*timer) {
 func (s *Server) keepSchedules(ctx context.Context, from *source) {
 	var current *revision
 	var timers []*timer
-	s.repeat(ctx, "keep the schedules of "+from.Name, schedulePause, nil, func(ctx context.Context) error {
+	chore.Repeat(ctx, s.log, "keep the schedules of "+from.Name, schedulePause, nil, func(ctx context.Context) error {
 		if good := from.good.Load(); good != current {
 			current, timers = good, timersOf(good.plan)
 		}

@@ -20,9 +20,9 @@ import (
 	"time"
 
 	"github.com/sourcegraph/conc"
-	"github.com/sourcegraph/conc/panics"
 
 	"orchestrator/hcl"
+	"orchestrator/internal/chore"
 	"orchestrator/internal/github"
 	"orchestrator/internal/store"
 )
@@ -158,14 +158,18 @@ func (s *Server) Run(ctx context.Context, abort <-chan struct{}) error {
 	})
 	s.log.Info("listening", "url", s.url, "address", s.listener.Addr().String())
 	all.Go(func() { s.queue.run(lasting) })
-	all.Go(func() { s.repeat(lasting, "pass on cancellations", 250*time.Millisecond, nil, s.passOnCancellations) })
-	all.Go(func() { s.repeat(ctx, "clean up", 5*time.Minute, nil, s.maintain) })
+	all.Go(func() {
+		chore.Repeat(lasting, s.log, "pass on cancellations", 250*time.Millisecond, nil, s.passOnCancellations)
+	})
+	all.Go(func() { chore.Repeat(ctx, s.log, "clean up", 5*time.Minute, nil, s.maintain) })
 	for _, followed := range s.sources {
-		all.Go(func() { s.repeat(ctx, "follow "+followed.Name, followed.Poll, followed.poked, followed.refresh) })
+		all.Go(func() {
+			chore.Repeat(ctx, s.log, "follow "+followed.Name, followed.Poll, followed.poked, followed.refresh)
+		})
 		all.Go(func() { s.keepSchedules(ctx, followed) })
 		if followed.github != nil {
 			all.Go(func() {
-				s.repeat(ctx, "look through the pull requests of "+followed.Name, followed.Poll, nil, followed.catchUp)
+				chore.Repeat(ctx, s.log, "look through the pull requests of "+followed.Name, followed.Poll, nil, followed.catchUp)
 			})
 		}
 	}
@@ -206,31 +210,6 @@ func (s *Server) drain(ctx context.Context, abort <-chan struct{}) {
 		}
 	}
 	s.queue.settle(10 * time.Second)
-}
-
-// repeat does work now, and again after each pause or poke. It logs an error once, not each time that it recurs.
-func (s *Server) repeat(ctx context.Context, doing string, pause time.Duration, poked <-chan struct{}, work func(context.Context) error) {
-	for told := ""; ctx.Err() == nil; {
-		if err := guarded(func() error { return work(ctx) }); err == nil {
-			told = ""
-		} else if ctx.Err() == nil && err.Error() != told {
-			told = err.Error()
-			s.log.Error(doing, "error", err)
-		}
-		select {
-		case <-ctx.Done():
-		case <-poked:
-		case <-time.After(pause):
-		}
-	}
-}
-
-// guarded keeps one piece of work's panic from ending all the runs.
-func guarded(work func() error) (err error) {
-	if caught := panics.Try(func() { err = work() }); caught != nil {
-		return fmt.Errorf("internal error, please report it: %v", caught.Value)
-	}
-	return err
 }
 
 // change is a transaction on the ledger, after which the queue looks for new tasks.

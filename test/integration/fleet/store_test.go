@@ -57,6 +57,16 @@ job "nightly" {
 	l.holds("ran", "ran\nran\n")
 }
 
+func TestAServerAWorkerAndApplyShareAnAccountWithNoFlag(t *testing.T) {
+	t.Parallel()
+	l := newLab(t, shared(t), settings{}, "job \"it\" {\n  suite \"it\" { run = \"true\" }\n}")
+	l.Env = append(l.Env, "ORCHESTRATOR_STATE=", "XDG_STATE_HOME="+l.Path("home"))
+	l.Start("worker", "fleet.hcl").Await("msg=working")
+	l.server = l.Serve("fleet.hcl")
+	l.apply().Exits(0)
+	l.Run(0, "apply", "ci")
+}
+
 func TestANewerDatabaseAndAnotherKeyAreRefused(t *testing.T) {
 	t.Parallel()
 	l := newLab(t, shared(t), settings{}, "")

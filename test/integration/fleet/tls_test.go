@@ -82,7 +82,7 @@ func TestBothServicesAreReachedOverTLSWithCredentials(t *testing.T) {
 		{l.database, own, own, client, "wrong-key", "reach Temporal"},
 	} {
 		use(wrong.database, wrong.databaseCA, wrong.temporalCA, wrong.identity, wrong.key)
-		refused := l.Run(3, "worker", "fleet.hcl")
+		refused := l.Run(3, "worker", "fleet.hcl", "--state", "refused")
 		if refused.Says(wrong.says); strings.Contains(refused.Stderr(), "wrong-") || strings.Contains(refused.Stderr(), password) {
 			t.Errorf("the message repeats a credential: %s", refused.Stderr())
 		}

@@ -136,7 +136,9 @@ func TestRemoteHost(t *testing.T) {
 }
 
 // reach returns shell text that prints a page, or "unreachable".
-func reach(url string) string { return "timeout 5 wget -qO- " + url + " 2>/dev/null || echo unreachable" }
+func reach(url string) string {
+	return "timeout 5 wget -qO- " + url + " 2>/dev/null || echo unreachable"
+}
 
 // fetch returns the page /name from an address inside a cluster.
 func fetch(t testing.TB, c *cluster, address string) string {
