@@ -44,7 +44,7 @@ func Connect(ctx context.Context, uri URI) (*Conn, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	context.AfterFunc(ctx, func() { stream.Close() })
 	watched := &watchedConn{Conn: stream}
-	c := &Conn{uri: uri, client: libvirt.NewWithDialer(dialers.NewAlreadyConnected(watched)), close: cancel}
+	c := &Conn{uri: uri, client: libvirt.NewWithDialer(dialers.NewAlreadyConnected(newOrderly(watched))), close: cancel}
 	limit := time.AfterFunc(openLimit, cancel)
 	defer limit.Stop()
 	if err := c.wrap(c.client.ConnectToURI(libvirt.ConnectURI(uri.name())), "open %s", uri); err != nil {
