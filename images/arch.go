@@ -50,6 +50,8 @@ type Architecture struct {
 	FirmwareConfig bool
 	// HangsOnReboot says that a guest that booted a kernel directly cannot restart by itself.
 	HangsOnReboot bool
+	// LosesTimer says that an emulated guest that is restored from a saved boot never gets another timer interrupt.
+	LosesTimer bool
 }
 
 // Architectures returns every supported architecture.
@@ -96,6 +98,7 @@ func Architectures() []Architecture {
 			Machine: "pseries", EmulatedCPU: "POWER9", FastBoot: "x-vof=on",
 			Bus: PCI, RootBus: "pci.0",
 			Console: "hvc0", SerialTarget: "spapr-vio-serial",
+			LosesTimer: true,
 		},
 	}
 }

@@ -18,7 +18,7 @@ const SmallName = "small"
 // smallRecipe is raised when the builder changes in a way that smallKey does not see.
 const smallRecipe = 1
 
-// Without trusted seeds, the random generator starts only when the guest loads virtio-rng.
+// Without trusted seeds, the random generator starts only when the guest loads virtio-rng, or from a device tree.
 const smallCmdline = "quiet random.trust_cpu=0 random.trust_bootloader=0 cryptomgr.notests ipv6.autoconf=0 no_timer_check"
 
 //go:embed guest

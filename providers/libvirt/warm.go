@@ -19,7 +19,7 @@ const savedRecipe = 1
 var errRestore = errors.New("the saved boot could not be restored")
 
 // savedBoot is the memory and the disk of a small guest that was stopped just before it
-// would have learnt who it is. It holds no key, address, name or seeded random generator.
+// would have learnt who it is. It holds no key, address or name, and each copy seeds its own random generator.
 type savedBoot struct {
 	shelf *daemon.Pool
 	base  string
@@ -31,6 +31,9 @@ func (s *savedBoot) disk() string         { return s.shelf.Path(s.diskVolume()) 
 
 // savedBoot returns the saved boot for a design, and makes it if the host has none.
 func (c *cluster) savedBoot(ctx context.Context, d design, progress func(string)) (*savedBoot, error) {
+	if d.arch.LosesTimer && !d.kvm {
+		return nil, fmt.Errorf("QEMU does not restore an emulated %s guest's timer", d.arch.Name)
+	}
 	shelf, err := c.ensurePool(shelfPool)
 	if err != nil {
 		return nil, err
@@ -77,7 +80,7 @@ func (c *cluster) saveBoot(ctx context.Context, d design, saved *savedBoot) (err
 		return err
 	}
 	if seeded {
-		return errors.New("the guest's random generator was seeded too early, so its copies would not be safe")
+		return errors.New("the guest's random generator was seeded too early and cannot be seeded anew, so its copies would not be safe")
 	}
 	if err := saved.shelf.Put(saved.memoryVolume(), nil); err != nil {
 		return err

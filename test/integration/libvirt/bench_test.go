@@ -66,6 +66,9 @@ func BenchmarkBesideVirsh(b *testing.B) {
 		b.Run(arch.Name, func(b *testing.B) {
 			l := session(b)
 			timeWarm := func() time.Duration {
+				if arch.LosesTimer {
+					return 0
+				}
 				c, took := timeCreate(b, l.with(warm), arch.Name)
 				defer c.destroy(b)
 				if strings.Contains(c.console(b, "n-0"), images.SmallBooting) {

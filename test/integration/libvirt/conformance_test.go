@@ -15,7 +15,7 @@ func TestConformance(t *testing.T) {
 		arch, daemon string
 		lab          func(testing.TB) *lab
 		cluster      providers.Options
-	}{{"ppc64le", "remote", remote, warm}, {"s390x", "system", system, warm}, {"x86_64", "session", session, nil}} {
+	}{{"ppc64le", "remote", remote, nil}, {"s390x", "system", system, warm}, {"x86_64", "session", session, nil}} {
 		t.Run(run.arch+"_"+run.daemon, func(t *testing.T) {
 			l := run.lab(t)
 			t.Parallel()

@@ -155,11 +155,11 @@ func fetch(t testing.TB, c *cluster, address string) string {
 func TestOtherTransportsReachTheHost(t *testing.T) {
 	l := remote(t)
 	for _, uri := range []string{"qemu+tcp://" + remoteAddress + "/system", "qemu+tls://" + remoteAddress + "/system?pkipath=" + remoteKeys} {
-		c := l.with(options("uri", uri, "tunnel", "ssh://tester@"+remoteAddress+sshQuery)).with(warm).newCluster(t, group("n", "ppc64le", 1))
+		c := l.with(options("uri", uri, "tunnel", "ssh://tester@"+remoteAddress+sshQuery)).with(warm).newCluster(t, group("n", "aarch64", 1))
 		if c.create(t); !c.Tunnelled || len(l.leftovers(t, c.request.Stamp.Cluster)) == 0 {
 			t.Errorf("%s must make a cluster on the remote host, reached through a tunnel: %+v", uri, c.Cluster)
 		}
-		c.want(t, "n-0", "uname -m", "ppc64le")
+		c.want(t, "n-0", "uname -m", "aarch64")
 		wantText(t, c.console(t, "n-0"), images.SmallReady)
 		c.destroy(t)
 	}

@@ -13,19 +13,26 @@ import (
 	"orchestrator/images"
 )
 
+// An aarch64 guest's random generator has a seed when its boot is saved, and an x86_64 guest's has none.
 func TestWarmNodesShareNothingOfTheirSavedBoot(t *testing.T) {
+	for arch, short := range map[string]string{"x86_64": "amd64", "aarch64": "arm64"} {
+		t.Run(arch, func(t *testing.T) { shareNothing(t, arch, short) })
+	}
+}
+
+func shareNothing(t *testing.T, arch, short string) {
 	const clockError = 5 * time.Second
 	l := system(t).with(warm)
-	first := l.newCluster(t, group("first", "x86_64", 1)).create(t)
+	first := l.newCluster(t, group("first", arch, 1)).create(t)
 	// A clock that went on from the saved boot's must be wrong by now.
-	saved, _ := filepath.Glob(l.storage + "/orchestrator-images/boot-amd64-*.done")
+	saved, _ := filepath.Glob(l.storage + "/orchestrator-images/boot-" + short + "-*.done")
 	if len(saved) != 1 {
 		t.Fatalf("the host must keep one saved boot, and keeps %q", saved)
 	}
 	info, err := os.Stat(saved[0])
 	must(t, err)
 	time.Sleep(time.Until(info.ModTime().Add(2 * clockError)))
-	second := l.newCluster(t, group("second", "x86_64", 2)).create(t)
+	second := l.newCluster(t, group("second", arch, 2)).create(t)
 
 	seen := map[string]string{}
 	for _, c := range []*cluster{first, second} {
