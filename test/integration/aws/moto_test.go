@@ -14,6 +14,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"sync"
 	"testing"
 
@@ -41,12 +42,15 @@ func startMoto(t *testing.T) (url string, settings sdk.Config) {
 }
 
 // strictLayer stands before moto. It lets one request through at a time, since moto has no locks,
-// and refuses the repeats that AWS refuses and moto takes.
+// refuses the repeats that AWS refuses and moto takes, and gives a running machine the public
+// address that it inherits from its interface on AWS, and not in moto.
 type strictLayer struct {
 	moto  http.Handler
 	mutex sync.Mutex
 	done  map[string]bool
 }
+
+var runningMachine = regexp.MustCompile(`<instanceState>\s*<code>16</code>\s*<name>running</name>\s*</instanceState>`)
 
 // uniqueness gives the parameters that no two calls may share, and the code that says so.
 var uniqueness = map[string]struct {
@@ -79,8 +83,9 @@ func (l *strictLayer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	l.moto.ServeHTTP(answer, r)
 	l.done[key] = answer.Code == http.StatusOK
 	maps.Copy(w.Header(), answer.Header())
+	w.Header().Del("Content-Length")
 	w.WriteHeader(answer.Code)
-	_, _ = answer.Body.WriteTo(w)
+	_, _ = w.Write(runningMachine.ReplaceAll(answer.Body.Bytes(), []byte("$0<ipAddress>203.0.113.9</ipAddress>")))
 }
 
 func TestConformanceOnMoto(t *testing.T) {
@@ -92,7 +97,7 @@ func TestConformanceOnMoto(t *testing.T) {
 	layer := httptest.NewServer(&strictLayer{moto: httputil.NewSingleHostReverseProxy(target), done: map[string]bool{}})
 	defer layer.Close()
 	settings.BaseEndpoint = &layer.URL
-	// The addresses that moto gives out are real ones, so its nodes are never dialled.
+	// No machine stands behind the addresses, so its nodes are never dialled.
 	providertest.Run(t, providertest.Config{
 		Executable: "orchestrator-provider-aws", Env: platform.Env(t.TempDir(), layer.URL), Arch: "x86_64", Nodes: providertest.Imaginary,
 		Options:   cloudtest.Options(map[string]any{"region": region, "endpoint": layer.URL, "allowed_cidrs": []string{"203.0.113.7/32"}}),
