@@ -42,12 +42,14 @@ func startMoto(t *testing.T) (url string, settings sdk.Config) {
 }
 
 // strictLayer stands before moto. It lets one request through at a time, since moto has no locks,
-// refuses the repeats that AWS refuses and moto takes, and gives a running machine the public
-// address that it inherits from its interface on AWS, and not in moto.
+// treats repeated calls as AWS does where moto does the opposite, and gives a running machine the
+// public address that it inherits from its interface on AWS, and not in moto.
 type strictLayer struct {
 	moto  http.Handler
 	mutex sync.Mutex
 	done  map[string]bool
+	// answered holds the answers to the idempotent calls, by their requests.
+	answered map[string][]byte
 }
 
 var runningMachine = regexp.MustCompile(`<instanceState>\s*<code>16</code>\s*<name>running</name>\s*</instanceState>`)
@@ -67,6 +69,10 @@ func (l *strictLayer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	form, _ := url.ParseQuery(string(body))
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
+	if earlier := l.answered[string(body)]; earlier != nil {
+		_, _ = w.Write(earlier)
+		return
+	}
 	key := form.Get("Action")
 	unique, limited := uniqueness[key]
 	for _, parameter := range unique.parameters {
@@ -82,6 +88,9 @@ func (l *strictLayer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	answer := httptest.NewRecorder()
 	l.moto.ServeHTTP(answer, r)
 	l.done[key] = answer.Code == http.StatusOK
+	if l.done[key] && (key == "CreateTargetGroup" || key == "CreateLoadBalancer") {
+		l.answered[string(body)] = answer.Body.Bytes()
+	}
 	maps.Copy(w.Header(), answer.Header())
 	w.Header().Del("Content-Length")
 	w.WriteHeader(answer.Code)
@@ -94,7 +103,7 @@ func TestConformanceOnMoto(t *testing.T) {
 	address, settings := startMoto(t)
 	target, err := url.Parse(address)
 	cloudtest.Must(t, err)
-	layer := httptest.NewServer(&strictLayer{moto: httputil.NewSingleHostReverseProxy(target), done: map[string]bool{}})
+	layer := httptest.NewServer(&strictLayer{moto: httputil.NewSingleHostReverseProxy(target), done: map[string]bool{}, answered: map[string][]byte{}})
 	defer layer.Close()
 	settings.BaseEndpoint = &layer.URL
 	// No machine stands behind the addresses, so its nodes are never dialled.
