@@ -49,7 +49,7 @@ func debianKey(arch Architecture) string {
 	fmt.Fprintln(digest, debianRecipe, debianCmdline, debianPackages, debianLinks, debianUnits, arch.KernelPackage, arch.Modules)
 	_ = fs.WalkDir(debianFiles, ".", func(name string, _ fs.DirEntry, _ error) error {
 		text, _ := debianFiles.ReadFile(name)
-		fmt.Fprintln(digest, name, text)
+		fmt.Fprintln(digest, name, string(text))
 		return nil
 	})
 	return fmt.Sprintf("%s-%s-%.6x", DebianName, arch.Name, digest.Sum(nil))

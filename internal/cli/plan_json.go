@@ -19,8 +19,8 @@ func writePlanJSON(to io.Writer, plan *pipelines.Plan) error {
 		return err
 	}
 	head, tail, _ := strings.Cut(text.String(), "[]")
-	out := bufio.NewWriterSize(to, 1<<16)
-	out.WriteString(head + "[")
+	out := bufio.NewWriterSize(to, 1<<16) // Flush reports the first error
+	_, _ = out.WriteString(head + "[")
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("    ", "  ")
@@ -31,11 +31,11 @@ func writePlanJSON(to io.Writer, plan *pipelines.Plan) error {
 		if err := encoder.Encode(&job); err != nil {
 			return err
 		}
-		out.WriteString(separator + "\n    ")
-		out.Write(bytes.TrimSpace(text.Bytes()))
+		_, _ = out.WriteString(separator + "\n    ")
+		_, _ = out.Write(bytes.TrimSpace(text.Bytes()))
 		separator = ","
 	}
-	out.WriteString("\n  ]" + tail)
+	_, _ = out.WriteString("\n  ]" + tail)
 	return out.Flush()
 }
 

@@ -47,7 +47,9 @@ func NetworkOptions() []providers.Option {
 const defaultCIDR = "10.0.0.0/20"
 
 // IsPrivate reports whether nodes are reached by their addresses inside the cluster.
-func (n Network) IsPrivate() bool { return n.Private || n.Bastion.Target != "" }
+func (n Network) IsPrivate() bool { return n.Private || n.hasBastion() }
+
+func (n Network) hasBastion() bool { return n.Target != "" }
 
 // OwnCIDR returns the range of a subnet that is made for the cluster.
 func (n Network) OwnCIDR() string {
@@ -103,7 +105,7 @@ func (n Network) check(nodes int) error {
 	switch {
 	case n.SSHPort < 0 || n.SSHPort > 65535:
 		return providers.Invalidf("options.ssh_port", "ssh_port %d is not a port", n.SSHPort)
-	case n.Subnet == "" && n.Bastion.Target != "":
+	case n.Subnet == "" && n.hasBastion():
 		return providers.Invalidf("options.bastion", "a bastion cannot reach a network made for one cluster: set \"subnet\" to one that it reaches")
 	case n.Subnet == "" && n.Private:
 		return providers.Invalidf("options.private", "nothing can reach a private network made for one cluster: set \"subnet\" to one that this machine reaches")

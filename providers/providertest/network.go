@@ -36,7 +36,9 @@ func (m *made) testNetwork(h *harness) {
 	}
 	_, p, done := h.plugin()
 	defer done()
-	tunnel := func(ctx context.Context, _, address string) (net.Conn, error) { return p.Dial(ctx, m.request.Ref, address) }
+	tunnel := func(ctx context.Context, _, address string) (net.Conn, error) {
+		return p.Dial(ctx, m.request.Ref, address)
+	}
 	outside := new(net.Dialer).DialContext
 	if m.cluster.Tunnelled {
 		outside = tunnel

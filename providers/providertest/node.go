@@ -58,7 +58,9 @@ func (m *made) startSleeper(h *harness, node providers.Node) sleeper {
 	start := "setsid sleep"
 	if node.Local != nil {
 		start = "sleep" // macOS has no setsid, and here the command has a session already
-		h.Cleanup(func() { h.must(process.EndMarked(context.Background(), sleeperVariable, name, 0), "end a test process") })
+		h.Cleanup(func() {
+			h.must(process.EndMarked(context.Background(), sleeperVariable, name, 0), "end a test process")
+		})
 	}
 	// A shell that was started with the variable shows it from its first instant, as does its child.
 	m.run(h, node, fmt.Sprintf(`%s=%s sh -c '%s 7200 </dev/null >/dev/null 2>&1 &'`, sleeperVariable, name, start))

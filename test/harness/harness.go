@@ -102,7 +102,7 @@ func (p *Project) StartProgram(name string, args ...string) *Command {
 	p.t.Helper()
 	c := &Command{Cmd: exec.Command(name, args...), t: p.t, exited: make(chan struct{})}
 	c.Dir, c.Env, c.Cmd.Stdout, c.Cmd.Stderr = p.Dir, append(os.Environ(), p.Env...), &c.stdout, &c.stderr
-	if err := c.Cmd.Start(); err != nil {
+	if err := c.Start(); err != nil {
 		p.t.Fatal(err)
 	}
 	go func() {

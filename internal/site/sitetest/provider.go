@@ -49,9 +49,10 @@ func (p *Provider) Power(ctx context.Context, _ providers.Ref, name string, acti
 		}
 	}
 	node.State = providers.Running
-	if action == providers.Stop {
+	switch action {
+	case providers.Stop:
 		node.State = providers.Stopped
-	} else if action == providers.Delete {
+	case providers.Delete:
 		p.Cluster.Nodes = slices.Delete(p.Cluster.Nodes, at, at+1)
 	}
 	return nil

@@ -88,11 +88,11 @@ func (s *standIn) createOnce(kind string, form url.Values, prepare func(*thing))
 	if !balancerName.MatchString(name) {
 		s.Complain("%q cannot name a %s", name, kind)
 	}
-	for _, t := range s.all(kind, func(t *thing) bool { return t.is["name"] == name }) {
-		if t.is["request"] != form.Encode() {
+	if same := s.all(kind, func(t *thing) bool { return t.is["name"] == name }); len(same) > 0 {
+		if same[0].is["request"] != form.Encode() {
 			refuse("DuplicateLoadBalancerName", "%s exists with other settings", name)
 		}
-		return t
+		return same[0]
 	}
 	t := s.add(kind, s.stamped(kind, tagsAt(form, "Tags.member")), map[string]string{"name": name, "request": form.Encode()})
 	prepare(t)
