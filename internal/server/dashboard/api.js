@@ -49,7 +49,8 @@ function signIn(why) {
   };
   const dialog = el("dialog", { "aria-label": "Sign in" }, el("form.stack", { onsubmit },
     el("h2", {}, "Sign in"), el("p", {}, why),
-    note("Take one from the server's configuration. If that has none, the server's log names the file that holds its own."), field, mistake,
+    note("Take one from the server's configuration. If that has none, the server's log names the file that holds its own."),
+    el("input", { hidden: "", autocomplete: "username", value: "token" }), field, mistake,
     el(".row", {}, el("span.grow"), el("button", { type: "button", onclick: () => dialog.close() }, "Cancel"), el("button.primary", {}, "Sign in"))));
   document.body.append(dialog);
   dialog.showModal();

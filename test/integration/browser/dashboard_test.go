@@ -104,7 +104,8 @@ func TestDashboardSignsInStartsFollowsSearchesAndCancels(t *testing.T) {
 
 	p.click(`nav a[href="#/"]`)
 	p.shows("#grid", "1 failing", "hangs")
-	p.do(chromedp.KeyEvent("/hang"))
+	// The driver types the slash even though the page has taken the key.
+	p.do(chromedp.KeyEvent("/" + kb.Backspace + "hang"))
 	p.holds(`!document.getElementById("grid").innerText.includes("fails")`)
 	p.click(`[aria-label="Run ci/hangs"]`)
 	p.click("#cancel")
