@@ -28,6 +28,8 @@ type reporter struct {
 	failed  bool
 	dropped bool
 	muted   bool
+	// withheld holds places whose lines no diagnostic may quote.
+	withheld []hcl.Range
 	// job and usedAt say what is being expanded.
 	job    string
 	usedAt hcl.Range
@@ -86,6 +88,11 @@ func (r *reporter) add(warning bool, at hcl.Range, summary, format string, args 
 
 func (r *reporter) diagnostics() Diagnostics {
 	r.found.sort()
+	for i, d := range r.found {
+		if slices.ContainsFunc(r.withheld, func(at hcl.Range) bool { return at.Filename == d.File && at.Start.Line <= d.Line && d.Line <= at.End.Line }) {
+			r.found[i].Source = ""
+		}
+	}
 	if r.dropped {
 		return append(r.found, Diagnostic{Warning: true, Summary: "More were left out", Detail: "Fix these, and run it again."})
 	}

@@ -4,14 +4,20 @@ import "orchestrator/pipelines"
 
 func (l *loader) declareSecret(b *block) {
 	b.exactlyOne("env", "file")
-	secret := pipelines.Secret{Name: b.label, Env: b.filled("env"), File: b.filled("file")}
-	if secret.Env != "" && !variablePattern.MatchString(secret.Env) {
-		// The text is not repeated: it may be the secret itself.
-		l.errorf(b.at, "Invalid variable name", `env takes the name of the variable that holds the secret, without a dollar sign, such as "PULL_SECRET".`)
-	}
+	secret := pipelines.Secret{Name: b.label, Env: b.secretVariable("env"), File: b.filled("file")}
 	if l.declarations.claim(b, "secret", b.label) {
 		l.secrets[b.label] = secret
 	}
+}
+
+// secretVariable reads the name of a variable that holds a secret. A wrong one is not shown: it may be the secret itself.
+func (b *block) secretVariable(attribute string) string {
+	name := b.filled(attribute)
+	if name != "" && !variablePattern.MatchString(name) {
+		b.l.withheld = append(b.l.withheld, b.rangeOf(attribute))
+		b.errorf(attribute, "Invalid variable name", `%s takes the name of the variable that holds the secret, without a dollar sign, such as "PULL_SECRET".`, attribute)
+	}
+	return name
 }
 
 // secrets reads a block's secrets attribute. env is its plain variables, which they must not repeat.

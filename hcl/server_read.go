@@ -109,11 +109,7 @@ func (b *block) webAddress(name string) string {
 
 // credential reads the attributes PREFIXenv and PREFIXfile.
 func (b *block) credential(name, prefix string, config *Server) Credential {
-	credential := Credential{Name: name, Env: b.filled(prefix + "env"), File: b.path(prefix + "file")}
-	if credential.Env != "" && !variablePattern.MatchString(credential.Env) {
-		// The text is not repeated: it may be the secret itself.
-		b.l.errorf(b.at, "Invalid variable name", "%senv takes the name of the variable that holds the value, without a dollar sign.", prefix)
-	}
+	credential := Credential{Name: name, Env: b.secretVariable(prefix + "env"), File: b.path(prefix + "file")}
 	for _, secret := range config.Secrets {
 		if secret.Env != "" && secret.Env == credential.Env || secret.File != "" && credential.File != "" && within(secret.File, credential.File) {
 			b.l.errorf(b.at, "Steps could read the server's own credential", "Secret %q holds it too, and any pipeline may name that. Give steps a credential of their own.", secret.Name)
