@@ -36,7 +36,7 @@ if (($#)); then
   run "$@"
 else
   # A guest keeps one core busy, so two halves run at once, each with its own daemons.
-  half='Conformance|Unprivileged|RemoteHost|Transports|NotTrusted'
+  half='CloudInit|Conformance|Unprivileged|RemoteHost|Transports|NotTrusted'
   go test -tags integration -c -o /dev/null ./test/integration/libvirt
   both "run -run $half" "run -skip $half"
 fi
