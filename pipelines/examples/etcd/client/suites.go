@@ -25,15 +25,17 @@ func seedData() map[string]string {
 
 func seed(s *suite) {
 	cluster, data := members("ENDPOINT_CLIENT"), seedData()
+	acknowledged := map[string]string{}
 	s.test("every member accepts writes", func() error {
 		for i, key := range slices.Sorted(maps.Keys(data)) {
 			if err := cluster[i%len(cluster)].put(key, data[key]); err != nil {
 				return err
 			}
+			acknowledged[key] = data[key]
 		}
 		return nil
 	})
-	testEachHolds(s, "the seed data", "seed", data)
+	testEachHolds(s, "the seed data", "seed", acknowledged)
 }
 
 func verify(s *suite) { testEachHolds(s, "the data written before the upgrade", "seed", seedData()) }
