@@ -3,6 +3,7 @@
 package fleet_test
 
 import (
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -43,10 +44,14 @@ func (l *lab) verdicts() int {
 	return query[int](l, "SELECT count(*) FROM records WHERE body::jsonb ->> 'type' = '"+string(result.JobFinished)+"'")
 }
 
-func guests() (found []string) {
+const emulatedLibvirt = `provider "libvirt" { options = { accelerator = "emulation" } }`
+
+// guests returns the QEMU processes of this fleet's clusters.
+func (l *lab) guests() (found []string) {
+	owner := query[string](l, "SELECT owner FROM fleet")
 	commands, _ := filepath.Glob("/proc/[0-9]*/cmdline")
 	for _, file := range commands {
-		if text, _ := os.ReadFile(file); strings.Contains(string(text), "qemu-system") && strings.Contains(string(text), "guest=") {
+		if text, _ := os.ReadFile(file); strings.Contains(string(text), "guest=orchestrator_"+owner) {
 			found = append(found, file)
 		}
 	}
@@ -55,9 +60,9 @@ func guests() (found []string) {
 
 // killOnLibvirt returns the time from the kill until the suite has begun again.
 func killOnLibvirt(t testing.TB) time.Duration {
-	l := newLab(t, shared(t), settings{top: `provider "libvirt" { options = { accelerator = "emulation" } }`}, onCluster("libvirt"))
+	l := newLab(t, shared(t), settings{top: emulatedLibvirt}, onCluster("libvirt"))
 	apply, first, second := l.inSuite()
-	if running := guests(); len(running) != 1 {
+	if running := l.guests(); len(running) != 1 {
 		t.Fatalf("the guests are %q", running)
 	}
 	first.Kill()
@@ -69,7 +74,7 @@ func killOnLibvirt(t testing.TB) time.Duration {
 	l.Write("go", "")
 	l.passedOnce(apply)
 	second.Says("resumed=true")
-	if left := guests(); len(left) > 0 {
+	if left := l.guests(); len(left) > 0 {
 		t.Errorf("guests are left: %q", left)
 	}
 	return delay
@@ -91,6 +96,48 @@ func TestAPausedWorkerWakesToFindItsJobTakenAndTouchesNothing(t *testing.T) {
 	l.holds("torn-down", "")
 	l.Write("go", "")
 	l.passedOnce(apply)
+}
+
+func TestAPausedWorkerDoesNotEndItsSuccessorsStepOnANode(t *testing.T) {
+	t.Parallel()
+	l := newLab(t, shared(t), settings{top: emulatedLibvirt}, `
+job "upgrade" {
+  cluster {
+    provider = "libvirt"
+    nodes "node" {}
+  }
+  suite "on-the-node" {
+    on  = "node"
+    run = "echo >>turns; echo turn $(wc -l <turns); until test -e go; do sleep 0.2; done; echo $$ >>ended"
+  }
+  collect "ended" {
+    on  = "node"
+    run = "wc -l <ended >$SHARED_DIR/ended"
+  }
+  suite "release" { run = "until test -e LAB/go; do sleep 0.1; done; orchestrator ssh $RUN_ID upgrade node-0 touch go" }
+  teardown "it" { run = "cat $SHARED_DIR/ended >>LAB/torn-down" }
+}`)
+	server, first := l.serve("server"), l.worker("first")
+	apply := l.apply()
+	apply.Await("suite on-the-node")
+	awaitTurn := func(turn string) {
+		server.Until(turn, func() bool {
+			_, logs := server.Call(http.MethodGet, "/api/v1/runs/"+server.Runs("")[0].ID+"/logs", "")
+			return strings.Contains(logs, turn) || apply.Exited()
+		})
+	}
+	awaitTurn("turn 1")
+	l.worker("second")
+	must(t, first.Process.Signal(syscall.SIGSTOP))
+	awaitTurn("turn 2")
+	must(t, first.Process.Signal(syscall.SIGCONT))
+	first.Await("job left to another worker")
+	l.Write("go", "")
+	apply.Exits(0)
+	l.holds("torn-down", "1\n")
+	if left := l.guests(); len(left) > 0 || l.verdicts() != 1 {
+		t.Errorf("the job has %d verdicts, and left the guests %q", l.verdicts(), left)
+	}
 }
 
 func TestAStepThatCannotBeRepeatedIsErroredAndItsClusterTornDown(t *testing.T) {
