@@ -89,7 +89,9 @@ func (r *reporter) add(warning bool, at hcl.Range, summary, format string, args 
 func (r *reporter) diagnostics() Diagnostics {
 	r.found.sort()
 	for i, d := range r.found {
-		if slices.ContainsFunc(r.withheld, func(at hcl.Range) bool { return at.Filename == d.File && at.Start.Line <= d.Line && d.Line <= at.End.Line }) {
+		if slices.ContainsFunc(r.withheld, func(at hcl.Range) bool {
+			return at.Filename == d.File && at.Start.Line <= d.Line && d.Line <= at.End.Line
+		}) {
 			r.found[i].Source = ""
 		}
 	}
