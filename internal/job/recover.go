@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"orchestrator/internal/result"
+	"orchestrator/pipelines"
 	"orchestrator/providers"
 )
 
@@ -37,6 +38,7 @@ func Abandon(ctx context.Context, config Config, cleanup Cleanup) error {
 func (r *runner) recover() {
 	r.record(result.Record{Type: result.JobRecovered})
 	r.guard(func() {
+		r.judgeEndedSteps()
 		if err := r.reattach(); err != nil {
 			r.cannotGoOn(result.StageProvision, err)
 		}
@@ -59,6 +61,25 @@ func (r *runner) recover() {
 			r.record(result.Record{Type: result.StepChanged, Step: &step})
 		}
 	})
+}
+
+// judgeEndedSteps blames the failures that the last holder had seen, but not yet judged: it waits for a step's
+// other nodes and shards. If the job could not go on as far as that step, another attempt would hide them.
+func (r *runner) judgeEndedSteps() {
+	if r.attempt().Concluded {
+		return
+	}
+	for _, ended := range look(r, (*result.State).Steps) {
+		if ended.Status != result.Failed || ended.Superseded {
+			continue
+		}
+		done, _ := r.executions(ended.StepID)
+		for _, step := range r.Job.StepsOf(pipelines.Kind(ended.Kind)) {
+			if step.Name == ended.Name && !owed(step, done, 0) {
+				r.judgeStep(r.holding, step, []result.StepID{ended.StepID})
+			}
+		}
+	}
 }
 
 // cannotGoOn halts a job that was still testing. One that only cleans up does what it can.
