@@ -65,7 +65,10 @@ var uniqueness = map[string]struct {
 }
 
 func (l *strictLayer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	body, _ := io.ReadAll(r.Body)
+	body, err := io.ReadAll(r.Body)
+	if err != nil {
+		return
+	}
 	form, _ := url.ParseQuery(string(body))
 	l.mutex.Lock()
 	defer l.mutex.Unlock()

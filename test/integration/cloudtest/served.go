@@ -3,8 +3,10 @@
 package cloudtest
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"net"
 	"net/http"
@@ -48,6 +50,12 @@ func serve(t *testing.T, platform Platform, ports ...int) *served {
 	s.before = s.everything()
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.requests.Add(1)
+		// A sender that is killed, or gives up, leaves half a request, which no cloud acts on.
+		body, err := io.ReadAll(r.Body)
+		if err != nil {
+			return
+		}
+		r.Body = io.NopCloser(bytes.NewReader(body))
 		if permission, _ := s.cloud.Permission(r); permission == s.denied.Load() {
 			s.cloud.Refuse(w, r, Denied)
 		} else {
