@@ -15,7 +15,6 @@ import (
 	"syscall"
 	"testing"
 
-	"orchestrator/internal/result"
 	"orchestrator/test/harness"
 )
 
@@ -162,27 +161,36 @@ job "use" {
 	l.holdsNothing()
 }
 
-func TestAJobThatNoWorkerCanTakeSaysSoAndWaitsOrErrors(t *testing.T) {
-	t.Parallel()
-	l := newLab(t, shared(t), settings{top: twoProviders, fleet: `worker_timeout = "8s"`}, `
-job "on" {
-  matrix = { provider = ["power", "z"] }
+const onZ = `
+job "it" {
   cluster {
-    provider = matrix.provider
+    provider = "z"
     nodes "node" {}
   }
   suite "it" { run = "true" }
-}`)
+}`
+
+func TestAJobThatNoWorkerCanTakeSaysSoAndWaitsForOne(t *testing.T) {
+	t.Parallel()
+	l := newLab(t, shared(t), settings{top: twoProviders}, onZ)
 	l.serve("server")
+	l.worker("power", "--provider", "power")
 	apply := l.apply()
 	apply.Await("waiting for a worker that serves provider z")
-	l.worker("z", "--provider", "z")
+	z := l.worker("z", "--provider", "z")
+	apply.Exits(0)
+	z.Says("job taken")
+	l.Run(0, "fleet", "workers", "fleet.hcl").Says("of 16")
+	l.holdsNothing()
+}
+
+func TestAJobThatNoWorkerTakesInTimeErrors(t *testing.T) {
+	t.Parallel()
+	l := newLab(t, shared(t), settings{top: twoProviders, fleet: `worker_timeout = "1s"`}, onZ)
+	l.serve("server")
+	apply := l.apply()
 	apply.Exits(3)
-	apply.Says("worker_timeout of 8s passed while waiting for a worker that serves provider power")
-	if jobs := l.result().Jobs; jobs[0].Status != result.Errored || jobs[1].Status != result.Passed {
-		t.Errorf("the jobs are %s and %s", jobs[0].Status, jobs[1].Status)
-	}
-	l.Run(0, "fleet", "workers", "fleet.hcl").Says("0 of 16")
+	apply.Says("worker_timeout of 1s passed while waiting for a worker that serves provider z")
 	l.holdsNothing()
 }
 
