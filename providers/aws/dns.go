@@ -12,11 +12,7 @@ import (
 	"orchestrator/internal/cloud"
 )
 
-const (
-	recordSeconds = 5
-	// vpcKey is in a zone's comment, beside the stamp and the region.
-	vpcKey = "orchestrator-vpc"
-)
+const recordSeconds = 5
 
 // hostedZones reads stamps from comments, since a zone cannot be given tags as it is made.
 func (c *cluster) hostedZones(ctx context.Context) (zones []types.HostedZone, err error) {
@@ -50,13 +46,13 @@ func (c *cluster) syncNames(ctx context.Context, s state) error {
 	}
 	zones, err := ensure(ctx, "private zone", func() ([]types.HostedZone, error) {
 		zones, err := c.hostedZones(ctx)
-		return slices.DeleteFunc(zones, func(zone types.HostedZone) bool { return zoneTags(zone)[vpcKey] != s.vpcID }), err
+		return slices.DeleteFunc(zones, func(zone types.HostedZone) bool { return zoneTags(zone)[vpcTag] != s.vpcID }), err
 	}, func() error {
 		return patiently(ctx, func() error {
 			return errorOf(c.route53.CreateHostedZone(ctx, &route53.CreateHostedZoneInput{
 				Name: new(cloud.Domain(c.stamp)), CallerReference: new(cloud.Digest(c.stamp.Owner, c.stamp.Cluster, s.groupID)),
 				VPC:              &types.VPC{VPCId: &s.vpcID, VPCRegion: types.VPCRegion(c.network.Region)},
-				HostedZoneConfig: &types.HostedZoneConfig{PrivateZone: true, Comment: new(cloud.Describe(c.stamp, c.network.Region) + " " + vpcKey + "=" + s.vpcID)},
+				HostedZoneConfig: &types.HostedZoneConfig{PrivateZone: true, Comment: new(cloud.Describe(c.stamp, c.network.Region) + " " + vpcTag + "=" + s.vpcID)},
 			}))
 		}, "HostedZoneAlreadyExists")
 	})

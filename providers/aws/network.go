@@ -115,11 +115,11 @@ func (b *builder) route(ctx context.Context, vpcID string) error {
 		gateways, err := ensure(ctx, "gateway", func() ([]types.InternetGateway, error) {
 			gateways, err := b.gateways(ctx)
 			return slices.DeleteFunc(gateways, func(g types.InternetGateway) bool {
-				return !b.made(g.Tags) || len(g.Attachments) > 0 && !attached(g, vpcID)
+				return !b.made(g.Tags) || tagMap(g.Tags)[vpcTag] != vpcID
 			}), err
 		}, func() error {
 			return errorOf(b.ec2.CreateInternetGateway(ctx, &ec2.CreateInternetGatewayInput{
-				TagSpecifications: atBirth(b.tags(networkRole, "gateway", nil), types.ResourceTypeInternetGateway),
+				TagSpecifications: atBirth(b.tags(networkRole, "gateway", map[string]string{vpcTag: vpcID}), types.ResourceTypeInternetGateway),
 			}))
 		})
 		if err != nil {

@@ -129,7 +129,7 @@ func (b *builder) dropTwins(ctx context.Context) error {
 		find(ctx, &twins, b.groups, b.groupResource, func(g types.SecurityGroup) bool { return inUse(g.VpcId, g.Tags) })
 		find(ctx, &twins, b.gateways, b.gatewayResource, func(g types.InternetGateway) bool { return !b.made(g.Tags) || attached(g, b.state.vpcID) })
 		if len(b.state.Names) > 0 {
-			find(ctx, &twins, b.hostedZones, b.zoneResource, func(zone dns.HostedZone) bool { return zoneTags(zone)[vpcKey] == b.state.vpcID })
+			find(ctx, &twins, b.hostedZones, b.zoneResource, func(zone dns.HostedZone) bool { return zoneTags(zone)[vpcTag] == b.state.vpcID })
 		}
 		return twins.Run()
 	})

@@ -23,6 +23,8 @@ const (
 	interfaceTag = "orchestrator-interface"
 	userTag      = "orchestrator-ssh-user"
 	hostKeyTag   = "orchestrator-host-key"
+	// vpcTag, on a gateway and in a zone's comment, keeps it from a call that is at work on a twin of its VPC.
+	vpcTag = "orchestrator-vpc"
 )
 
 const (

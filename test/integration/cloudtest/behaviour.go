@@ -46,6 +46,7 @@ func Behaviour(t *testing.T, platform Platform) {
 	}
 	t.Run("LateVisibilityMakesNoTwins", func(t *testing.T) { lateVisibility(t, platform) })
 	t.Run("TwoProcessesAtOnceMakeOneCluster", func(t *testing.T) { twoAtOnce(t, platform) })
+	t.Run("TwoReservesAgreeInAnyOrder", func(t *testing.T) { reservesRace(t, platform) })
 	t.Run("DocsListJustThePermissionsUsed", func(t *testing.T) { inWorld(t, platform, usualPace, docsListEveryPermission) })
 }
 

@@ -1,0 +1,41 @@
+//go:build integration
+
+package cloudtest
+
+import (
+	"flag"
+	"fmt"
+	"hash/crc32"
+	"net/http"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/sourcegraph/conc/iter"
+
+	"orchestrator/providers"
+)
+
+var raceSeeds = flag.Int("race-seeds", 40, "how many orders of calls two racing Reserves are tried in")
+
+// reservesRace lets two processes reserve one cluster while calls take uneven times, so that each meets the other's half-made work.
+func reservesRace(t *testing.T, platform Platform) {
+	for seed := range *raceSeeds {
+		inWorld(t, platform, briskPace, func(w *world) {
+			w.request.Endpoints = nil
+			w.meddle = func(c call, _ http.ResponseWriter, _ *http.Request, serve func()) error {
+				draw := crc32.ChecksumIEEE(fmt.Append(nil, seed, c))
+				time.Sleep(time.Duration(draw%16*(draw/16%16)) * 2 * time.Millisecond)
+				serve()
+				time.Sleep(time.Duration(draw/256%16*(draw/4096%16)) * 2 * time.Millisecond)
+				return nil
+			}
+			reserved, err := iter.Mapper[Provider, providers.Cluster]{MaxGoroutines: 2}.MapErr([]Provider{w.provider(), w.provider()},
+				func(p *Provider) (providers.Cluster, error) { return (*p).Reserve(w.Context(), w.request) })
+			if err != nil || !slices.Equal(addresses(reserved[0]), addresses(reserved[1])) {
+				w.Fatalf("seed %d: got %+v: %v", seed, reserved, err)
+			}
+			w.destroy()
+		})
+	}
+}
