@@ -16,7 +16,7 @@ import (
 	"orchestrator/providers"
 )
 
-var raceSeeds = flag.Int("race-seeds", 40, "how many orders of calls two racing Reserves are tried in")
+var raceSeeds = flag.Int("race-seeds", 100, "how many orders of calls two racing Reserves are tried in")
 
 // reservesRace lets two processes reserve one cluster while calls take uneven times, so that each meets the other's half-made work.
 func reservesRace(t *testing.T, platform Platform) {
