@@ -6,10 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
-	"os/signal"
-	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -108,32 +104,16 @@ func (a *app) serve(ctx context.Context, e *engine.Engine, executor server.Execu
 func (a *app) catchServerSignals(ctx context.Context, log *slog.Logger, words [3]string) (_ context.Context, abort chan struct{}, stop func()) {
 	ctx, drain := context.WithCancel(ctx)
 	abort = make(chan struct{})
-	caught := make(chan os.Signal, 8)
-	// A server outlives its terminal, and whoever reads its log.
-	signal.Notify(caught, os.Interrupt, syscall.SIGTERM, syscall.SIGPIPE, syscall.SIGHUP)
-	go func() {
-		count, last := 0, time.Time{}
-		for received := range caught {
-			if received == syscall.SIGPIPE || received == syscall.SIGHUP || time.Since(last) < echo {
-				continue
-			}
-			last = time.Now()
-			switch count++; count {
-			case 1:
-				log.Info(words[0])
-				drain()
-			case 2:
-				log.Info(words[1])
-				close(abort)
-			default:
-				log.Warn(words[2])
-				os.Exit(exitAborted)
-			}
-		}
-	}()
+	// A server outlives its terminal.
+	release := escalate(hangUpIgnored, func() {
+		log.Info(words[0])
+		drain()
+	}, func() {
+		log.Info(words[1])
+		close(abort)
+	}, func() { log.Warn(words[2]) })
 	return ctx, abort, func() {
-		signal.Stop(caught)
-		close(caught)
+		release()
 		drain()
 	}
 }

@@ -33,46 +33,63 @@ func (a *app) catchSignals(ctx context.Context) *signals {
 func (a *app) catchSignalsThen(ctx context.Context, farewell string) *signals {
 	ctx, abort := context.WithCancel(ctx)
 	s := &signals{ctx: ctx, hurry: make(chan struct{})}
+	release := escalate(hangUpStops, func() {
+		abort()
+		fmt.Fprintln(s.output(a), "stopping: collecting, then tearing down (signal again to skip collecting)")
+	}, func() {
+		close(s.hurry)
+		fmt.Fprintln(s.output(a), "stopping: tearing down without collecting (signal again to leave at once)")
+	}, func() {
+		if progress := s.progress.Load(); progress != nil {
+			(*progress).Close()
+		}
+		fmt.Fprintln(a.stderr, farewell)
+	})
+	s.stop = func() {
+		release()
+		abort()
+	}
+	return s
+}
+
+// hangUp is what SIGHUP does. It never counts as more than the first signal.
+type hangUp bool
+
+const (
+	hangUpStops   hangUp = true
+	hangUpIgnored hangUp = false
+)
+
+// escalate calls a function for each of the first three signals, and then ends the process.
+func escalate(onHangUp hangUp, first, second, last func()) (release func()) {
 	caught, done := make(chan os.Signal, 8), make(chan struct{})
 	// With SIGPIPE caught, a reader of our output that goes away cannot end the cleanup.
 	signal.Notify(caught, os.Interrupt, syscall.SIGTERM, syscall.SIGPIPE)
-	if !signal.Ignored(syscall.SIGHUP) {
+	if onHangUp == hangUpIgnored || !signal.Ignored(syscall.SIGHUP) {
 		signal.Notify(caught, syscall.SIGHUP)
 	}
-	s.stop = func() {
-		signal.Stop(caught)
-		close(done)
-		abort()
-	}
 	go func() {
-		var last time.Time
-		for count := 0; ; {
+		var counted time.Time
+		for stages := []func(){first, second, last}; len(stages) > 0; {
 			select {
 			case <-done:
 				return
 			case received := <-caught:
-				if received == syscall.SIGPIPE || time.Since(last) < echo || (received == syscall.SIGHUP && count > 0) {
+				idleHangUp := received == syscall.SIGHUP && (onHangUp == hangUpIgnored || !counted.IsZero())
+				if received == syscall.SIGPIPE || idleHangUp || time.Since(counted) < echo {
 					continue
 				}
 			}
-			last = time.Now()
-			switch count++; count {
-			case 1:
-				abort()
-				fmt.Fprintln(s.output(a), "stopping: collecting, then tearing down (signal again to skip collecting)")
-			case 2:
-				close(s.hurry)
-				fmt.Fprintln(s.output(a), "stopping: tearing down without collecting (signal again to leave at once)")
-			default:
-				if progress := s.progress.Load(); progress != nil {
-					(*progress).Close()
-				}
-				fmt.Fprintln(a.stderr, farewell)
-				os.Exit(exitAborted)
-			}
+			counted = time.Now()
+			stages[0]()
+			stages = stages[1:]
 		}
+		os.Exit(exitAborted)
 	}()
-	return s
+	return func() {
+		signal.Stop(caught)
+		close(done)
+	}
 }
 
 // show sends later messages through a display, which would otherwise draw over them.
