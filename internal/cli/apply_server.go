@@ -11,7 +11,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/sourcegraph/conc"
@@ -133,7 +132,7 @@ func (r *remoteRun) gather(ctx context.Context, planning planFlags) (request sub
 	request.Path, err = filepath.Rel(root, path)
 	return request, func(archive *submission.Archive) (err error) {
 		for i := 0; i < len(varFiles) && err == nil; i++ {
-			err = archive.AddText(filepath.Join(submission.VarsFolder, strconv.Itoa(i), filepath.Base(planning.varFiles[i])), varFiles[i])
+			err = archive.AddText(request.VarFile(i), varFiles[i])
 		}
 		for i := 0; i < len(names) && err == nil; i++ {
 			if source := filepath.Join(root, names[i]); !tree.Within(r.folder.Dir(), source) {

@@ -14,6 +14,7 @@ import (
 	"orchestrator/hcl"
 	"orchestrator/internal/fleet"
 	"orchestrator/internal/report"
+	"orchestrator/internal/server"
 	"orchestrator/internal/store"
 )
 
@@ -124,7 +125,7 @@ Stop its server first. The store is left as it is.`,
 		if _, err := os.Stat(filepath.Join(dir, "store.db")); err != nil {
 			return usagef("%s holds no store: name the folder that has store.db with --state", dir)
 		}
-		lock, err := store.LockFolder(filepath.Join(dir, "server"))
+		lock, err := store.LockFolder(server.DirIn(dir))
 		if errors.Is(err, store.ErrHeld) {
 			return usagef("a server is using %s: stop it first", dir)
 		} else if err != nil {

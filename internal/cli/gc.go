@@ -105,10 +105,8 @@ func (a *app) destroyCommand() *cobra.Command {
 			ctx := command.Context()
 			return a.withRun(ctx, args[0], func(_ *engine.Engine, run *engine.Run) error {
 				sweep.Jobs = args[1:]
-				for _, name := range sweep.Jobs {
-					if err := run.CheckJob(name); err != nil {
-						return err
-					}
+				if err := run.CheckJobs(sweep.Jobs...); err != nil {
+					return err
 				}
 				if err := takeForDestroy(ctx, run, sweep); err != nil {
 					return err

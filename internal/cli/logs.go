@@ -20,7 +20,7 @@ func (a *app) logsCommand() *cobra.Command {
 			return a.withRun(command.Context(), args[0], func(_ *engine.Engine, run *engine.Run) error {
 				names := run.JobNames()
 				if len(args) == 2 {
-					if err := run.CheckJob(args[1]); err != nil {
+					if err := run.CheckJobs(args[1]); err != nil {
 						return err
 					}
 					names = args[1:]

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"os/user"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -16,6 +15,7 @@ import (
 
 	"orchestrator/hcl"
 	"orchestrator/internal/fleet"
+	"orchestrator/internal/server"
 	"orchestrator/internal/store"
 )
 
@@ -86,7 +86,7 @@ func (a *app) work(ctx context.Context, config *hcl.Server, flags workerFlags) e
 	})
 	defer stop()
 	return a.inFleet(ctx, config, dir, log, func(joined fleet.Fleet) error {
-		lock, err := store.LockFolder(filepath.Join(dir, "server"))
+		lock, err := store.LockFolder(server.DirIn(dir))
 		if errors.Is(err, store.ErrHeld) {
 			return usagef("another worker or server is using %s: stop it, or name another folder with --state", dir)
 		} else if err != nil {

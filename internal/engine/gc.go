@@ -1,9 +1,11 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 	"time"
@@ -26,6 +28,18 @@ type Finding struct {
 	Why      string `json:"why"`
 	// Error says why it is still there.
 	Error string `json:"error,omitempty"`
+}
+
+// LogFindings logs what was cleaned up, and returns an error that names what is still there.
+func LogFindings(log *slog.Logger, findings []Finding) (err error) {
+	for _, finding := range findings {
+		if finding.Error != "" {
+			err = errors.Join(err, fmt.Errorf("%s of run %s: %s", cmp.Or(finding.Job, "a job"), finding.Run, finding.Error))
+		} else {
+			log.Info("cleaned up", "run", finding.Run, "job", finding.Job, "cluster", finding.Cluster, "why", finding.Why)
+		}
+	}
+	return err
 }
 
 // Sweep says how to clean up.

@@ -70,12 +70,9 @@ func (s heirSite) Reset() error { return errors.Join(s.Site.Reset(), s.Inherit(s
 // Visit opens the site of a job's cluster without taking the job, to reach one of its nodes.
 // With no name it takes the run's only job that has machines.
 func (r *Run) Visit(ctx context.Context, name, node string) (*site.Site, error) {
-	names := r.JobNames()
-	if name != "" {
-		if err := r.CheckJob(name); err != nil {
-			return nil, err
-		}
-		names = []string{name}
+	names, err := r.JobOrAll(name)
+	if err != nil {
+		return nil, err
 	}
 	var standing []string
 	for _, name := range names {
@@ -127,12 +124,22 @@ func someOf(names []string) string {
 	return cmp.Or(strings.Join(names, ", "), "none")
 }
 
-// CheckJob refuses a name that is none of the run's jobs.
-func (r *Run) CheckJob(name string) error {
-	if r.byName[name] != nil {
-		return nil
+// CheckJobs refuses a name that is none of the run's jobs.
+func (r *Run) CheckJobs(names ...string) error {
+	for _, name := range names {
+		if r.byName[name] == nil {
+			return &InputError{fmt.Errorf("run %s has no job %q: its jobs are %s", r.ID, name, someOf(r.JobNames()))}
+		}
 	}
-	return &InputError{fmt.Errorf("run %s has no job %q: its jobs are %s", r.ID, name, someOf(r.JobNames()))}
+	return nil
+}
+
+// JobOrAll returns the one job that is named, or all if the name is empty.
+func (r *Run) JobOrAll(name string) ([]string, error) {
+	if name == "" {
+		return r.JobNames(), nil
+	}
+	return []string{name}, r.CheckJobs(name)
 }
 
 func (r *Run) attach(ctx context.Context, plan *pipelines.Job) (*site.Site, error) {

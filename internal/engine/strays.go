@@ -85,7 +85,7 @@ func (s Strays) inJournal(ctx context.Context, trace store.Trace) bool {
 		return false
 	}
 	run, err := s.Engine.Open(ctx, trace.Run)
-	if err != nil || run.Settled || run.CheckJob(trace.Job) != nil {
+	if err != nil || run.Settled || run.CheckJobs(trace.Job) != nil {
 		return newer(err)
 	}
 	state, err := run.State(ctx, trace.Job)

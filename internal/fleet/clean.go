@@ -42,14 +42,7 @@ func (x *Executor) Collect(ctx context.Context, spared func(id string) bool) err
 				return err
 			}
 			findings, err := x.Clean(ctx, run.ID, nil, Cleaning{})
-			for _, finding := range findings {
-				if finding.Error != "" {
-					err = errors.Join(err, fmt.Errorf("%s of run %s: %s", finding.Job, finding.Run, finding.Error))
-				} else {
-					x.Log.Info("cleaned up", "run", finding.Run, "job", finding.Job, "cluster", finding.Cluster, "why", finding.Why)
-				}
-			}
-			return err
+			return errors.Join(err, engine.LogFindings(x.Log, findings))
 		})
 	}
 	return errors.Join(err, cleaners.Wait(), x.dropCopies())
@@ -61,10 +54,8 @@ func (x *Executor) Clean(ctx context.Context, id string, jobs []string, how Clea
 	if err != nil {
 		return nil, err
 	}
-	for _, name := range jobs {
-		if err := run.CheckJob(name); err != nil {
-			return nil, err
-		}
+	if err := run.CheckJobs(jobs...); err != nil {
+		return nil, err
 	}
 	due, err := run.Due(ctx, engine.Sweep{Kept: how.Kept, Jobs: jobs})
 	if err != nil {

@@ -94,11 +94,9 @@ func (x *Executor) Logs(ctx context.Context, id, job string, follow bool, to io.
 	if err != nil {
 		return err
 	}
-	jobs := run.JobNames()
-	if job != "" {
-		if jobs = []string{job}; run.CheckJob(job) != nil {
-			return run.CheckJob(job)
-		}
+	jobs, err := run.JobOrAll(job)
+	if err != nil {
+		return err
 	}
 	copied, release := x.copyOf(run.Run)
 	defer release()
@@ -114,12 +112,7 @@ func (x *Executor) Open(ctx context.Context, id, name string) (fs.File, error) {
 		return nil, err
 	}
 	defer release()
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return nil, err
-	}
-	defer root.Close()
-	return root.Open(name)
+	return os.OpenInRoot(dir, name)
 }
 
 // Results returns a folder that holds all of a run's results until it is released.

@@ -113,7 +113,7 @@ func decide(order Order, plan *pipelines.Job, state *result.State, standing stor
 		}
 		return Route{Queue: ownQueue(workers[holder]), Direct: true}, nil
 	}
-	if state.Settled() || order.Clean == nil && ended(state) {
+	if order.carriedOut(state) {
 		return Route{Done: true}, nil
 	}
 	need := needOf(plan, state)
@@ -138,6 +138,11 @@ func decide(order Order, plan *pipelines.Job, state *result.State, standing stor
 
 // ended reports whether a job has its verdict, and its folder shows it.
 func ended(state *result.State) bool { return state.Finished() && !state.Unpublished }
+
+// carriedOut reports whether an order leaves nothing to do.
+func (o Order) carriedOut(state *result.State) bool {
+	return state.Settled() || o.Clean == nil && ended(state)
+}
 
 // look reads what a route depends on.
 func (f Fleet) look(ctx context.Context, order Order) (plan *pipelines.Job, state *result.State, standing store.Standing, err error) {

@@ -81,7 +81,7 @@ func (s *shift) work(ctx context.Context) (err error) {
 	defer holder.Close()
 	defer context.AfterFunc(s.resigned, holder.Resign)()
 	state := s.run.Fold(s.Job, records)
-	if state.Settled() || s.Clean == nil && ended(state) {
+	if s.carriedOut(state) {
 		return nil
 	}
 	if !needOf(s.run.Plan(s.Job), state).metBy(w.Self) {

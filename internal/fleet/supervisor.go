@@ -107,8 +107,6 @@ func (s *supervisor) see(plan *pipelines.Job) sight {
 	}
 }
 
-func (v sight) finished() bool { return v.status != result.Pending && v.status != result.Running }
-
 // until acts after each look until the job is over, and returns its verdict.
 func (s *supervisor) until(ctx context.Context, plan *pipelines.Job, act func(sight) (over bool)) result.Status {
 	for ctx.Err() == nil {
@@ -168,7 +166,7 @@ func (d *dispatch) act(ctx context.Context, seen sight) (over bool) {
 	case d.send(ctx, seen) != nil && !seen.held:
 		stall = "Temporal, which does not answer"
 	}
-	if stall != d.stall && !seen.finished() && ctx.Err() == nil {
+	if stall != d.stall && seen.status.Undecided() && ctx.Err() == nil {
 		event := result.Event{Time: time.Now(), Job: d.order.Job, Stage: seen.stage, Status: seen.status, Stalled: stall != ""}
 		if event.Stalled {
 			event.Text = "waiting for " + stall
@@ -182,7 +180,7 @@ func (d *dispatch) act(ctx context.Context, seen sight) (over bool) {
 	waited := time.Since(d.stalled)
 	switch d.stall = stall; {
 	case stall == "":
-	case seen.finished():
+	case !seen.status.Undecided():
 		// Its order stays, so the first worker that can cleans up and writes its folder.
 		return true
 	case waited > d.Patience:

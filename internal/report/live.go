@@ -131,7 +131,7 @@ func (l *live) Close() {
 }
 
 func ended(status result.Status) bool {
-	return status != "" && status != result.Pending && status != result.Running
+	return status != "" && !status.Undecided()
 }
 
 // stateOf returns the job's stage, or its verdict once it has one.

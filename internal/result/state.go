@@ -87,7 +87,7 @@ func (s *State) Job() Job {
 func (s *State) Status() Status { return s.job.Status }
 
 // Finished reports whether the job has its verdict.
-func (s *State) Finished() bool { return s.job.Status != Pending && s.job.Status != Running }
+func (s *State) Finished() bool { return !s.job.Status.Undecided() }
 
 // Verdict returns the status that the job would have if it finished now.
 func (s *State) Verdict() Status {

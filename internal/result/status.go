@@ -21,6 +21,9 @@ const (
 	Running Status = "running"
 )
 
+// Undecided reports whether the verdict is still to come.
+func (s Status) Undecided() bool { return s == Pending || s == Running }
+
 // Bad reports whether the status is a verdict against what it describes.
 func (s Status) Bad() bool { return s == Failed || s == Errored || s == Aborted }
 

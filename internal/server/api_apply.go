@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"strconv"
 	"strings"
 
 	"orchestrator/hcl"
@@ -97,7 +96,7 @@ func unpackRequest(w http.ResponseWriter, r *http.Request, dir string) (request 
 	}
 	for i := 0; i < len(request.VarFiles) && err == nil; i++ {
 		// Through the root, so that no link leads to a file of the server's.
-		_, err = root.Stat(varFile(i, request))
+		_, err = root.Stat(request.VarFile(i))
 	}
 	if err == nil {
 		_, err = root.Stat(filepath.Join(submission.TreeFolder, request.Path))
@@ -113,10 +112,6 @@ func unpackRequest(w http.ResponseWriter, r *http.Request, dir string) (request 
 	return request, nil
 }
 
-func varFile(place int, request submission.Request) string {
-	return filepath.Join(submission.VarsFolder, strconv.Itoa(place), filepath.Base(request.VarFiles[place]))
-}
-
 func (s *Server) planSubmitted(ctx context.Context, dir string, request submission.Request) (_ *pipelines.Plan, receipt submission.Receipt, err error) {
 	select {
 	case s.planners <- struct{}{}:
@@ -130,7 +125,7 @@ func (s *Server) planSubmitted(ctx context.Context, dir string, request submissi
 	// Diagnostics name files as the caller knows them.
 	names := []string{root + "/", strings.TrimPrefix(request.Shown+"/", "./"), root, request.Shown}
 	for i, name := range request.VarFiles {
-		options.VarFiles = append(options.VarFiles, filepath.Join(dir, varFile(i, request)))
+		options.VarFiles = append(options.VarFiles, filepath.Join(dir, request.VarFile(i)))
 		names = append(names, options.VarFiles[i], name)
 	}
 	plan, diagnostics := hcl.Load(filepath.Join(root, request.Path), options)

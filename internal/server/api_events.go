@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"orchestrator/internal/engine"
-	"orchestrator/internal/result"
 	"orchestrator/internal/store"
 	"orchestrator/internal/submission"
 )
@@ -102,7 +101,7 @@ func (e *eventStream) recorded(ctx context.Context) (updates []submission.Update
 	entries, err := e.feed.Next(ctx)
 	for _, entry := range entries {
 		updates = append(updates, submission.Update{Job: entry.Job, Seq: entry.Seq, Time: entry.Time, Stage: entry.Stage, Status: entry.Status, Text: entry.Text})
-		if entry.Status != result.Pending && entry.Status != result.Running {
+		if !entry.Status.Undecided() {
 			delete(e.going, entry.Job)
 		}
 	}

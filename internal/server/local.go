@@ -1,10 +1,8 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"log/slog"
@@ -111,13 +109,11 @@ func (l *Local) Logs(ctx context.Context, id, job string, follow bool, to io.Wri
 	if err != nil {
 		return err
 	}
-	if job == "" {
-		return run.Logs(ctx, to, run.JobNames(), follow)
-	}
-	if err := run.CheckJob(job); err != nil {
+	jobs, err := run.JobOrAll(job)
+	if err != nil {
 		return err
 	}
-	return run.Logs(ctx, to, []string{job}, follow)
+	return run.Logs(ctx, to, jobs, follow)
 }
 
 // Open implements Executor.
@@ -138,14 +134,7 @@ func (l *Local) Open(_ context.Context, id, name string) (fs.File, error) {
 func (l *Local) Collect(ctx context.Context, spared func(string) bool) error {
 	findings, err := l.Engine.Collect(ctx, engine.Sweep{Spared: spared})
 	strays, failure := engine.Strays{Folder: l.Engine.Store.Folder, Engine: l.Engine, Plugins: l.Engine.Plugins}.ByTrace(ctx)
-	for _, finding := range append(findings, strays...) {
-		if finding.Error != "" {
-			err = errors.Join(err, fmt.Errorf("%s of run %s: %s", cmp.Or(finding.Job, "a job"), finding.Run, finding.Error))
-		} else {
-			l.Log.Info("cleaned up", "run", finding.Run, "job", finding.Job, "cluster", finding.Cluster, "why", finding.Why)
-		}
-	}
-	return errors.Join(err, failure)
+	return errors.Join(err, engine.LogFindings(l.Log, append(findings, strays...)), failure)
 }
 
 // Forget implements Executor.

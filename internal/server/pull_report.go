@@ -208,7 +208,7 @@ func overallState(note pullNote, jobs map[string]pullJob) (state, description st
 			unstarted = append(unstarted, name)
 		case job.Status == result.Passed:
 			passed++
-		case job.Status != result.Pending && job.Status != result.Running:
+		case !job.Status.Undecided():
 			bad = append(bad, name)
 		}
 	}

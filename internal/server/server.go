@@ -35,9 +35,10 @@ type Options struct {
 	// Planning returns what pipelines are read against. The server adds its own limits.
 	Planning func(context.Context) hcl.Options
 	Log      *slog.Logger
-	// Dir is the server's private folder, by default one in the store's. Only one server uses it at a time.
-	Dir string
 }
+
+// DirIn returns a server's private folder in a state folder. Whoever must have the state to itself locks it.
+func DirIn(state string) string { return filepath.Join(state, "server") }
 
 // Server is one process's share of the work.
 type Server struct {
@@ -77,7 +78,7 @@ func (e *ConfigError) Unwrap() error { return e.error }
 func New(options Options) (*Server, error) {
 	s := &Server{
 		config: options.Config, store: options.Store, executor: options.Executor, planning: options.Planning, log: options.Log,
-		dir: cmp.Or(options.Dir, filepath.Join(options.Store.Dir(), "server")), planners: make(chan struct{}, 4),
+		dir: DirIn(options.Store.Dir()), planners: make(chan struct{}, 4),
 	}
 	var err error
 	if s.lock, err = store.LockFolder(s.dir); errors.Is(err, store.ErrHeld) {

@@ -2,6 +2,8 @@
 package submission
 
 import (
+	"path/filepath"
+	"strconv"
 	"time"
 
 	"orchestrator/internal/result"
@@ -11,11 +13,11 @@ import (
 // Format is the version of a Request.
 const Format = 1
 
-// What a submitted archive holds. Each variable file lies in a folder that is named by its place in the list.
+// What a submitted archive holds.
 const (
 	RequestFile = "request.json"
 	TreeFolder  = "tree"
-	VarsFolder  = "vars"
+	varsFolder  = "vars"
 )
 
 // Request says how to run the pipeline in a submitted tree.
@@ -39,6 +41,11 @@ type Request struct {
 	TTL      pipelines.Duration `json:"ttl,omitempty"`
 	// PlanOnly starts nothing.
 	PlanOnly bool `json:"plan_only,omitempty"`
+}
+
+// VarFile returns where one of VarFiles lies in the archive. Each has a folder, since two may share a name.
+func (r Request) VarFile(place int) string {
+	return filepath.Join(varsFolder, strconv.Itoa(place), filepath.Base(r.VarFiles[place]))
 }
 
 // Receipt is a server's answer. A pipeline that has Mistakes, or no Jobs, starts nothing.

@@ -18,6 +18,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 
+	"orchestrator/internal/chore"
 	"orchestrator/internal/fleet"
 )
 
@@ -115,15 +116,8 @@ func (b *broker) start(polling worker.Worker) (func(), error) {
 }
 
 func (b *broker) beat(ctx context.Context) {
-	ticker := time.NewTicker(b.Silence / 8)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-			activity.RecordHeartbeat(ctx)
-		}
+	for chore.Sleep(ctx, b.Silence/8) {
+		activity.RecordHeartbeat(ctx)
 	}
 }
 
